@@ -1,0 +1,23 @@
+import type { TestProjectConfiguration } from "vitest/config";
+
+const project = (name: string, include: string[], test: object = {}): TestProjectConfiguration => ({
+  extends: true,
+  test: { name, include, ...test },
+});
+
+/** Suites that share one real cluster run one file at a time. */
+const onRealCluster = { fileParallelism: false, testTimeout: 240_000, hookTimeout: 240_000 };
+
+export default [
+  project("unit", ["{packages,examples,tools}/*/test/**/*.test.ts", "test/local/**/*.test.ts"], {
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    // The default of 1 s would make each wait for a condition a test of the machine's speed.
+    expect: { poll: { timeout: 20_000 } },
+  }),
+  project("cluster", ["test/cluster/**/*.test.ts"], onRealCluster),
+  project("node", ["test/node/**/*.test.ts"], onRealCluster),
+  project("interop", ["test/interop/**/*.test.ts"], onRealCluster),
+  project("interop-bench", ["test/interop/**/*.bench.ts"], onRealCluster),
+  project("install", ["test/install/**/*.test.ts"], { testTimeout: 120_000, hookTimeout: 600_000 }),
+];
