@@ -1,0 +1,95 @@
+import type { FuncSvc, Limits, RetireReason } from "./func-svc.js";
+import type { EnvironmentResource, FunctionResource } from "./resources/fission.js";
+import type { ResourceKind } from "./resources/kinds.js";
+import type { KubeObject, ObjectIdentity } from "./resources/object.js";
+import type { PoolSnapshot } from "./snapshot.js";
+import type { StrategyHost } from "./strategy-host.js";
+
+export interface FuncSvcRequest {
+  fn: FunctionResource;
+  affinityKey: string | undefined;
+  /** Aborts at the deadline, when the function is deleted, and at stop. Reject with its reason. */
+  signal: AbortSignal;
+  /**
+   * Aborts when no caller needs this service any more. Reject with its reason if nothing has been
+   * spent yet; otherwise finish, and the service is kept idle.
+   */
+  unwanted: AbortSignal;
+  /** Of the request that caused this start. */
+  requestId: string | undefined;
+  /** Says which step begins now, for timings and for the message of a time-out. */
+  enterPhase(phase: "provision" | "claim" | "load"): void;
+}
+
+/**
+ * A strategy. The runtime caches, queues, limits, retries and reaps; a strategy says only how a
+ * service comes and goes. An instance lives for one term of leadership. Its `reconcile` and
+ * `delete` methods are level-triggered: they may run at any time, are retried when they reject,
+ * never overlap for one name, and must write nothing when nothing differs. `getFuncSvc` and
+ * `retire` may overlap with them.
+ */
+export interface ExecutorType {
+  /** Must be pure. Refuse a spec that cannot work by throwing `invalidSpec(...)`. */
+  limits(fn: FunctionResource): Limits;
+
+  /**
+   * Brings one more service up, also if the function has not been reconciled yet. A retryable
+   * error is tried again twice; any other reaches every waiter and starts a back-off. Returning a
+   * service that is already recorded updates it.
+   */
+  getFuncSvc(request: FuncSvcRequest): Promise<FuncSvc>;
+
+  /**
+   * Whether the service can take a request now. Called before every lease: no I/O. An invalid one
+   * is skipped, not removed; call `services.recheck` when it may have recovered.
+   */
+  isValid(service: FuncSvc): boolean;
+
+  /** Deletes the pod, or scales down. The service has left the record. Retried when it rejects. */
+  retire(service: FuncSvc, reason: RetireReason, fn: ObjectIdentity): Promise<void>;
+
+  /** This instance leads, and its watch caches are synced. Subscribe to them here. */
+  start?(): void | Promise<void>;
+  /**
+   * Runs after `start` and before the executor is ready. Record what is on the cluster with
+   * `services.add`, and wait for no pod.
+   */
+  adoptExistingResources?(): void | Promise<void>;
+  /** Cancel timers, and leave serving pods alone. `host.signal` has aborted. */
+  stop?(): void | Promise<void>;
+
+  /** Also runs when the function's Environment, or the data of a Secret or ConfigMap, changes. */
+  reconcileFunction?(fn: FunctionResource, signal: AbortSignal): Promise<void>;
+  /**
+   * The function is gone for certain, or has moved to another strategy and its requests here have
+   * ended. After a deletion, requests may still be running: do not wait for them.
+   */
+  deleteFunction?(fn: ObjectIdentity, signal: AbortSignal): Promise<void>;
+  reconcileEnvironment?(environment: EnvironmentResource, signal: AbortSignal): Promise<void>;
+  /** The Environment is gone for certain. */
+  deleteEnvironment?(environment: ObjectIdentity, signal: AbortSignal): Promise<void>;
+
+  /**
+   * The kinds that the orphan sweep examines. An object with `host.labels` is an orphan when the
+   * Function that its labels name, or else the Environment, is gone or is no longer this
+   * strategy's.
+   */
+  readonly owns?: readonly ResourceKind[];
+  /** Spares an orphan that the strategy is still draining. */
+  isDraining?(object: KubeObject): boolean;
+  /** For `executor.snapshot()`. */
+  describePools?(): PoolSnapshot[];
+}
+
+/** What `poolmgr()` and its like return, for `createExecutor({ types })`. */
+export interface ExecutorTypeDefinition {
+  /** What Functions call it. A DNS label. */
+  readonly name: string;
+  /**
+   * Strategies that this one delegates to, through `host.use`. They also reconcile its functions.
+   * One that the executor already has under the same name is shared.
+   */
+  readonly uses?: readonly ExecutorTypeDefinition[];
+  /** Ask for watch caches here, so that a standby keeps them warm. Start nothing else. */
+  create(host: StrategyHost): ExecutorType;
+}

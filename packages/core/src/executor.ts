@@ -1,0 +1,108 @@
+import type { ExecutorEvents, ExecutorState } from "./events.js";
+import type { Unsubscribe } from "./ports/watch-cache.js";
+import type { NamespacedName, ObjectIdentity } from "./resources/object.js";
+import type { ExecutorSnapshot } from "./snapshot.js";
+
+/**
+ * `namespace/name`, a bare name in `default`, or an object. A `uid` or `generation` that is newer
+ * than the executor's cache makes it read the catalog; a `uid` that is gone is `unknown_function`.
+ */
+export type FunctionId = string | (NamespacedName & { uid?: string; generation?: number });
+
+export interface AcquireOptions {
+  /** Aborting rejects with the signal's reason. A load that has begun goes on. */
+  signal?: AbortSignal;
+  /**
+   * Requests with one key share services, and share none with other keys. Where pods cannot be kept
+   * apart, as in a Deployment or an `infinite` Environment, a key is an `invalid_request`.
+   */
+  affinityKey?: string;
+  /** Passed to the pod if this call causes a load. */
+  requestId?: string;
+}
+
+/** One request slot. */
+export interface Lease {
+  /** What follows `http://`. */
+  readonly address: string;
+  /** Send these with the request: a pod that holds several functions tells them apart by them. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** Gives the slot back. Idempotent. */
+  release(): void;
+}
+
+export interface FetchOptions extends AcquireOptions {
+  method?: string;
+  headers?: RequestInit["headers"];
+  body?: RequestInit["body"];
+}
+
+/** Calls functions, through an executor in this process or a remote one. */
+export interface FunctionClient {
+  /** Waits for a slot, starting a service if need be. Rejects with an `ExecutorError`. */
+  acquire(fn: FunctionId, options?: AcquireOptions): Promise<Lease>;
+  /**
+   * Acquires, sends the request, and releases when the response's body ends or is cancelled: always
+   * do one or the other. Bodies stream both ways and are not decompressed. Redirects are not
+   * followed. Only a failure to connect is retried.
+   */
+  fetch(fn: FunctionId, path?: string, options?: FetchOptions): Promise<Response>;
+}
+
+export interface CheckOutOptions extends AcquireOptions {
+  /**
+   * The router finds every pod that it knows full: answer with one that has only just started, or
+   * with `capacity_exceeded` if no more may start.
+   */
+  fresh?: boolean;
+}
+
+export interface CheckedOut {
+  address: string;
+  function: ObjectIdentity;
+  headers: Readonly<Record<string, string>>;
+  /** Whether a slot is held. If not, the address is a Service's, and looking it up was a tap. */
+  leased: boolean;
+}
+
+/** Slots for routers in other processes, which hold an address instead of a `Lease`. */
+export interface AddressLedger {
+  /** Like `acquire`. The slot comes back by itself 30 s after the function's timeout. */
+  checkOut(fn: FunctionId, options?: CheckOutOptions): Promise<CheckedOut>;
+  /** Gives back the oldest slot checked out at the address. One too many does nothing. */
+  checkIn(address: string, functionUid?: string): void;
+  /** Marks the address as used now, and extends its slots. Returns whether it is known. */
+  tap(address: string, functionUid?: string): boolean;
+}
+
+export interface Executor extends FunctionClient {
+  readonly name: string;
+  readonly state: ExecutorState;
+  readonly addresses: AddressLedger;
+
+  /**
+   * Resolves when the executor is `ready`, or with leader election when its caches are synced.
+   * After a rejection it is `stopped`. An executor starts once.
+   */
+  start(options?: { signal?: AbortSignal }): Promise<void>;
+  /**
+   * Refuses new callers, waits for running requests up to `drainTimeoutMs` (default 30 s), and
+   * stops. Pods keep running, for the next instance to adopt. Idempotent. An elected leader hands
+   * over within half a second: running requests go on, and callers that still wait are refused.
+   */
+  stop(options?: { drainTimeoutMs?: number }): Promise<void>;
+  /** Resolves when no reconcile, retirement or sweep is due or running. Later retries aside. */
+  settled(options?: { signal?: AbortSignal }): Promise<void>;
+
+  /** Resolves once the namespace is served. If it cannot be watched, rejects and changes nothing. */
+  addNamespace(namespace: string, options?: { signal?: AbortSignal }): Promise<void>;
+  /** Stops serving the namespace. Running requests finish, and its objects stay as they are. */
+  removeNamespace(namespace: string): Promise<void>;
+
+  /** Listeners run synchronously. One that throws harms nothing. */
+  on<Name extends keyof ExecutorEvents>(
+    name: Name,
+    listener: (event: ExecutorEvents[Name]) => void,
+  ): Unsubscribe;
+  snapshot(): ExecutorSnapshot;
+}

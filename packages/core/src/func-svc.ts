@@ -1,0 +1,83 @@
+import type { Endpoint } from "./ports/pod-network.js";
+import type { ObjectIdentity } from "./resources/object.js";
+
+/** A function service: one place at which a function takes requests. */
+export interface FuncSvc {
+  /**
+   * Unique within its function, and never used again for something else: a pod's UID and restart
+   * count, or a Deployment's UID.
+   */
+  readonly id: string;
+  /** The name of the strategy that validates and retires it. */
+  readonly strategy: string;
+  /**
+   * A `pod` counts against `maxServices` and is leased to callers. A `service` stands in front of
+   * any number of pods; while it is not valid, the strategy is asked to bring it up again.
+   */
+  readonly kind: "pod" | "service";
+  /** The pod, or the Deployment. */
+  readonly object: ObjectIdentity;
+  /** Its address inside the cluster. */
+  readonly endpoint: Endpoint;
+  /** How many requests it takes at once. May be `Infinity`. */
+  readonly slots: number;
+  /** Retired after one lease. */
+  readonly singleUse?: boolean;
+  /**
+   * The cluster rolls it to new code, so it stays when the function is edited. Others are drained.
+   */
+  readonly rolling?: boolean;
+  /**
+   * For a pod of a Deployment: the Service to name to routers, which keep an address for long and
+   * never give it back.
+   */
+  readonly front?: Endpoint;
+}
+
+/** Why a service is retired. */
+export type RetireReason =
+  /** Nobody used it for long enough. */
+  | "idle"
+  /** It was `singleUse`, and its request is over. */
+  | "used"
+  /** The function, its Environment, its configuration or its strategy changed. */
+  | "superseded"
+  /** The function is gone. */
+  | "deleted";
+
+/** What the runtime enforces for one function. */
+export interface Limits {
+  /** The most services that are starting or serving at once. */
+  maxServices: number;
+  /** The same for one affinity key. Default: `maxServices`. */
+  maxServicesPerKey?: number;
+  /** Whether draining pods, also an earlier strategy's, count against those two. Default: true. */
+  countsDraining?: boolean;
+  /** The slots that one more service is expected to bring. May be `Infinity`. */
+  requestsPerService: number;
+  /** How long a service stays after its last release or tap. */
+  idleMs: number;
+  /** How many services idleness never retires. Default: 0. */
+  retain?: number;
+  /** The deadline of one cold start. Callers wait 10 s longer than this at most. */
+  startTimeoutMs: number;
+}
+
+/** A live, read-only view of a service in the runtime's record. */
+export interface ServiceState {
+  readonly service: FuncSvc;
+  readonly function: ObjectIdentity;
+  readonly generation: number;
+  readonly affinityKey: string | undefined;
+  /** Where this process dials it. */
+  readonly address: string;
+  /** The same for its `front`, if it has one. */
+  readonly frontAddress: string | undefined;
+  readonly leases: number;
+  readonly addedAt: number;
+  /** The last lease, release or tap; `addedAt` before any. */
+  readonly lastUsedAt: number;
+  readonly pinned: boolean;
+  /** It admits no more requests, and is retired when the last one ends. */
+  readonly draining: boolean;
+}

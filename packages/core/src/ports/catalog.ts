@@ -1,0 +1,43 @@
+import type { EnvironmentResource, FunctionResource } from "../resources/fission.js";
+import type { Condition, NamespacedName, OwnerReference } from "../resources/object.js";
+import type { Change, Unsubscribe } from "./watch-cache.js";
+
+export type CatalogChange =
+  | ({ kind: "Function" } & Change<FunctionResource>)
+  | ({ kind: "Environment" } & Change<EnvironmentResource>);
+
+/** The reads of a `Catalog`. */
+export interface CatalogReader {
+  /** Cached reads: no I/O, and they may lag. An unchanged resource is the same object each time. */
+  getFunction(name: NamespacedName): FunctionResource | undefined;
+  getEnvironment(name: NamespacedName): EnvironmentResource | undefined;
+  listFunctions(): FunctionResource[];
+  listEnvironments(): EnvironmentResource[];
+
+  /**
+   * Authoritative reads. Resolving to nothing means that the resource is gone for certain, and
+   * lets its workloads be destroyed. When in doubt, reject.
+   */
+  readFunction(name: NamespacedName, signal?: AbortSignal): Promise<FunctionResource | undefined>;
+  readEnvironment(
+    name: NamespacedName,
+    signal?: AbortSignal,
+  ): Promise<EnvironmentResource | undefined>;
+}
+
+/**
+ * Says which Functions and Environments exist. Each has a `metadata.uid` that can be a label's
+ * value and that no other has or will have, and a `metadata.generation` that grows with every edit
+ * of its `spec`. It must be complete by the time that the executor starts.
+ */
+export interface Catalog extends CatalogReader {
+  /** Calls back after each change to what the cached reads return. */
+  subscribe(listener: (change: CatalogChange) => void): Unsubscribe;
+
+  /** The owner to put on a resource's workloads. Left out: they get none. */
+  ownerReferenceOf?(resource: FunctionResource | EnvironmentResource): OwnerReference;
+  /** Sets one condition and leaves the others alone. */
+  setCondition?(fn: FunctionResource, condition: Condition): Promise<void>;
+  /** Adds or removes one finalizer and leaves the others alone. */
+  setFinalizer?(fn: FunctionResource, finalizer: string, present: boolean): Promise<void>;
+}
