@@ -1,0 +1,174 @@
+import { KubeError, backoffMs, isKubeError, keyOf, onAbort, sleep } from "@fnexec/core";
+import type { Clock, KubeClient, KubeObject, Logger, ObjectList, ResourceKind } from "@fnexec/core";
+import { guarded } from "./guarded.js";
+import type { ObjectStore } from "./object-store.js";
+
+const PAGE_SIZE = 500;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 10_000;
+/**
+ * The server is asked to end each watch within this range. That is the only sign of life that it
+ * always gives: a kind in which nothing has changed may get no bookmarks.
+ */
+const WATCH_SECONDS = { least: 60, spread: 20 };
+/** Longer than any watch is asked to last, so one that is quiet for this long is dead. */
+const STALL_MS = 90_000;
+/** A watch that ends sooner, with no event, did not work. */
+const SHORTEST_WATCH_MS = 1_000;
+/** A watch that broke after this long had been working, so the back-off starts anew. */
+const PROVEN_WATCH_MS = 60_000;
+
+export interface ReflectorOptions<T extends KubeObject> {
+  kube: KubeClient;
+  kind: ResourceKind<T>;
+  selection: { namespace?: string; labelSelector?: string; fieldSelector?: string };
+  store: ObjectStore<T>;
+  transform: ((object: T) => T) | undefined;
+  clock: Clock;
+  logger: Logger;
+  onListed(): void;
+  onError(error: unknown): void;
+}
+
+/** Mirrors one namespace, or all, into a store: one list, then one watch at a time. */
+export class Reflector<T extends KubeObject> {
+  readonly #options: ReflectorOptions<T>;
+  readonly #stopping = new AbortController();
+  /** Where the next watch starts. Unset when a list is due. */
+  #resourceVersion: string | undefined;
+  #failures = 0;
+  /** Whether one of those failures was an expired version. */
+  #hasExpired = false;
+  #listed = false;
+  #lastContactAt: number;
+
+  constructor(options: ReflectorOptions<T>) {
+    this.#options = options;
+    this.#lastContactAt = options.clock.now();
+  }
+
+  get listed(): boolean {
+    return this.#listed;
+  }
+
+  get lastContactAt(): number {
+    return this.#lastContactAt;
+  }
+
+  /** Resolves after `stop`, and never rejects. */
+  async run(): Promise<void> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      const pauseMs = await this.#attempt();
+      if (pauseMs > 0) await sleep(this.#options.clock, pauseMs, signal).catch(() => {});
+    }
+  }
+
+  /** From this call on, the store is left alone. */
+  stop(): void {
+    this.#stopping.abort();
+  }
+
+  /** Resolves to the pause that is due before the next attempt. */
+  async #attempt(): Promise<number> {
+    let retryAfterMs = 0;
+    try {
+      if (await this.#watch(this.#resourceVersion ?? (await this.#list()))) return 0;
+    } catch (error) {
+      if (this.#stopping.signal.aborted) return 0;
+      if (isKubeError(error)) retryAfterMs = error.retryAfterMs ?? 0;
+      const expired = isKubeError(error, "expired");
+      if (expired || isKubeError(error, "invalid", "not_found")) this.#resourceVersion = undefined;
+      if (this.#failures === 0) this.#hasExpired = false;
+      // Routine unless it keeps happening, and how a restarted server first answers a watch.
+      if (expired && !this.#hasExpired) this.#failures = 0;
+      else this.#options.onError(error);
+      this.#hasExpired ||= expired;
+    }
+    return Math.max(retryAfterMs, backoffMs(++this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
+  }
+
+  /** The store changes only once every page is in: a list that fails halfway deletes nothing. */
+  async #list(): Promise<string> {
+    const { kube, kind, selection, store, clock } = this.#options;
+    const { signal } = this.#stopping;
+    const listed = new Map<string, T | undefined>();
+    let page: ObjectList<T> | undefined;
+    do {
+      const next: string | undefined = page?.continue;
+      page = await kube.list(kind, { ...selection, limit: PAGE_SIZE, continue: next, signal });
+      for (const item of page.items) listed.set(keyOf(item.metadata), this.#reduce(item));
+    } while (page.continue);
+
+    // A listener may stop us between any two changes.
+    for (const { metadata } of store.list(selection.namespace)) {
+      if (!signal.aborted && !listed.has(keyOf(metadata))) store.delete(metadata);
+    }
+    for (const object of listed.values()) if (object && !signal.aborted) store.put(object);
+    signal.throwIfAborted();
+    this.#lastContactAt = clock.now();
+    this.#listed = true;
+    this.#options.onListed();
+    return (this.#resourceVersion = page.resourceVersion);
+  }
+
+  /** Resolves to whether the watch worked, so that the next may follow at once. */
+  async #watch(resourceVersion: string): Promise<boolean> {
+    const { kube, kind, selection, store, clock } = this.#options;
+    const closing = new AbortController();
+    const { signal } = closing;
+    const stopListening = onAbort(this.#stopping.signal, () => closing.abort());
+    const openedAt = clock.now();
+    // The timer is moved when it fires, so that an event costs no timer work.
+    const checkStall = (): void => {
+      const leftMs = Math.max(openedAt, this.#lastContactAt) + STALL_MS - clock.now();
+      if (leftMs > 0) stallTimer = clock.setTimer(checkStall, leftMs);
+      else closing.abort(new KubeError("timeout", `the watch on ${kind.plural} went silent`));
+    };
+    let stallTimer = clock.setTimer(checkStall, STALL_MS);
+    const timeoutSeconds = Math.round(WATCH_SECONDS.least + WATCH_SECONDS.spread * Math.random());
+    const request = { ...selection, resourceVersion, timeoutSeconds, signal };
+    try {
+      signal.throwIfAborted();
+      for await (const event of kube.watch(kind, request)) {
+        signal.throwIfAborted();
+        this.#resourceVersion = event.object.metadata.resourceVersion;
+        this.#lastContactAt = clock.now();
+        if (event.type === "DELETED") store.delete(event.object.metadata);
+        else if (event.type !== "BOOKMARK") {
+          const object = this.#reduce(event.object);
+          if (object) store.put(object);
+        }
+      }
+      const brief = clock.now() - openedAt < SHORTEST_WATCH_MS;
+      if (brief && this.#resourceVersion === resourceVersion) return false;
+      this.#failures = 0;
+      this.#lastContactAt = clock.now();
+      return true;
+    } finally {
+      const progressed = this.#resourceVersion !== resourceVersion;
+      if (progressed || clock.now() - openedAt >= PROVEN_WATCH_MS) this.#failures = 0;
+      stallTimer.cancel();
+      stopListening();
+    }
+  }
+
+  /** What to cache for an object: the cached one if nothing changed, nothing if `transform` threw. */
+  #reduce(object: T): T | undefined {
+    const { store, transform, logger } = this.#options;
+    const { uid, resourceVersion } = object.metadata;
+    const cached = store.get(object.metadata);
+    if (cached?.metadata.uid === uid && cached.metadata.resourceVersion === resourceVersion) {
+      return cached;
+    }
+    const slim = withoutManagedFields(object);
+    return transform ? guarded(logger, "a cache's transform", () => transform(slim)) : slim;
+  }
+}
+
+/** Copies, since `delete` would turn the metadata into a larger and slower dictionary. */
+function withoutManagedFields<T extends KubeObject>(object: T): T {
+  if (!("managedFields" in object.metadata)) return object;
+  const { managedFields: _dropped, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}
