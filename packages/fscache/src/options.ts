@@ -1,0 +1,69 @@
+import type {
+  Clock,
+  FuncSvc,
+  Limits,
+  ObjectIdentity,
+  RetireReason,
+  ServiceState,
+} from "@fnexec/core";
+
+/** One version of a function, and the limits that hold for it. */
+export interface FunctionVersion {
+  function: ObjectIdentity;
+  /** Services of other generations are drained, unless they are `rolling`. */
+  generation: number;
+  limits: Limits;
+}
+
+export interface StartRequest<Version, Cause> {
+  version: Version;
+  affinityKey: string | undefined;
+  /** Aborts when no waiter needs the service any more. Giving up then is no failure. */
+  unwanted: AbortSignal;
+  /** What a waiter that this start is for passed to `acquire`. */
+  cause: Cause | undefined;
+}
+
+export interface ServiceCacheOptions<Version extends FunctionVersion, Cause> {
+  /**
+   * Brings one more service up. A rejection reaches every waiter that has no running service to
+   * wait for, nor, if it is of the phase `provision`, another start. For the others, starts pause
+   * for the error's `retryAfterMs`, or a second.
+   */
+  start(request: StartRequest<Version, Cause>): Promise<FuncSvc>;
+  /** Asked before each lease. Default: always valid. */
+  isValid?(service: FuncSvc): boolean;
+  /** Where to dial a service. Default: its endpoint. */
+  addressOf?(endpoint: FuncSvc["endpoint"]): string;
+  clock?: Clock;
+  /** The most waiters of one function. Default: 1,000. */
+  maxQueued?: number;
+  /**
+   * How many services a function may start without showing that its queue is slow to drain.
+   * Default: 20.
+   */
+  burstServices?: number;
+  /** A service was recorded, updated or unpinned. */
+  onAdded?(state: ServiceState, isNew: boolean): void;
+  /** A service left the record. Unless it was withdrawn, it is the listener's to retire. */
+  onRemoved?(state: ServiceState, reason: RetireReason | "withdrawn"): void;
+  /** A service's last lease ended, or it was tapped. On the warm path. */
+  onIdle?(state: ServiceState): void;
+}
+
+export interface WaitOptions<Cause> {
+  affinityKey?: string | undefined;
+  signal?: AbortSignal | undefined;
+  /** Narrows the services that this caller will take. */
+  accepts?: ((state: ServiceState) => boolean) | undefined;
+  /** Fail at once, instead of waiting for a release, when no more services may start. */
+  needsStart?: boolean | undefined;
+  cause?: Cause | undefined;
+}
+
+/** One request slot. */
+export interface Slot {
+  readonly state: ServiceState;
+  /** Idempotent. */
+  release(): void;
+}

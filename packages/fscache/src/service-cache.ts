@@ -1,0 +1,173 @@
+import { ExecutorError, formatAddress, systemClock } from "@fnexec/core";
+import type { FuncSvc, RetireReason, ServiceState } from "@fnexec/core";
+import { FunctionEntry } from "./function-entry.js";
+import type { EntryContext } from "./function-entry.js";
+import { MultiMap } from "./multi-map.js";
+import type { FunctionVersion, ServiceCacheOptions, Slot, WaitOptions } from "./options.js";
+import type { ServiceRecord } from "./service-record.js";
+
+/**
+ * The one record of function services. It hands out slots first come, first served, starts
+ * services within each function's limits, and does no I/O of its own. Functions are known by UID.
+ * Every lookup takes constant time.
+ */
+export class ServiceCache<Version extends FunctionVersion = FunctionVersion, Cause = unknown> {
+  readonly #entries = new Map<string, FunctionEntry<Version, Cause>>();
+  readonly #byAddress = new MultiMap<ServiceRecord>();
+  readonly #byObject = new MultiMap<ServiceRecord>();
+  readonly #context: EntryContext<Version, Cause>;
+
+  constructor(options: ServiceCacheOptions<Version, Cause>) {
+    this.#context = {
+      isValid: () => true,
+      addressOf: formatAddress,
+      onIdle() {},
+      ...options,
+      clock: options.clock ?? systemClock,
+      maxQueued: options.maxQueued ?? 1000,
+      burstServices: options.burstServices ?? 20,
+      added: (record, isNew) => {
+        if (isNew) this.#index(record, "add");
+        options.onAdded?.(record, isNew);
+      },
+      removed: (record, reason) => {
+        this.#index(record, "delete");
+        options.onRemoved?.(record, reason);
+      },
+      emptied: (uid) => void this.#entries.delete(uid),
+    };
+  }
+
+  /** Makes a function known, or moves it and its waiters to another version. */
+  define(version: Version): void {
+    const entry = this.#entries.get(version.function.uid);
+    if (entry) entry.update(version);
+    else this.#entries.set(version.function.uid, new FunctionEntry(version, this.#context));
+  }
+
+  /**
+   * Rejects the function's waiters and later callers with `error`, until it is defined again. With
+   * a reason its services are drained, and it is forgotten after the last.
+   */
+  close(uid: string, error: Error, reason?: RetireReason): void {
+    this.#entries.get(uid)?.close(error, reason);
+  }
+
+  versionOf(uid: string): Version | undefined {
+    return this.#entries.get(uid)?.version;
+  }
+
+  /** The UIDs of the functions that are known. */
+  functions(): string[] {
+    return [...this.#entries.keys()];
+  }
+
+  /** The warm path: a free slot, or nothing. It never overtakes a waiter. */
+  tryAcquire(
+    uid: string,
+    affinityKey?: string,
+    accepts?: (state: ServiceState) => boolean,
+  ): Slot | undefined {
+    return this.#entries.get(uid)?.tryAcquire(affinityKey, accepts);
+  }
+
+  /**
+   * Waits for a slot. Rejects with `capacity_exceeded`, `timeout`, the signal's reason, or the error
+   * of a start.
+   */
+  acquire(uid: string, options: WaitOptions<Cause> = {}): Promise<Slot> {
+    const entry = this.#entries.get(uid);
+    if (entry) return entry.acquire(options);
+    const details = { code: "unknown_function", phase: "lookup" } as const;
+    return Promise.reject(new ExecutorError(`no function has the UID ${uid}`, details));
+  }
+
+  /** Starts one service ahead of demand, if the function has none. */
+  prewarm(uid: string): void {
+    this.#entries.get(uid)?.prewarm();
+  }
+
+  /**
+   * Records a service of a defined function, or updates a recorded one, whose address stays.
+   * `generation` defaults to the current one.
+   */
+  add(
+    uid: string,
+    service: FuncSvc,
+    options: { generation?: number; affinityKey?: string | undefined } = {},
+  ): void {
+    const entry = this.#entries.get(uid);
+    if (!entry) throw new Error(`define the function ${uid} before adding its services`);
+    entry.record(service, options.generation ?? entry.version.generation, options.affinityKey);
+    entry.settle();
+  }
+
+  /** Forgets a service at once, whatever leases it has. */
+  withdraw(uid: string, serviceId: string): void {
+    const entry = this.#entries.get(uid);
+    const record = entry?.records.get(serviceId);
+    if (record) entry?.withdraw(record);
+  }
+
+  /** Stops admitting, and removes the service when its last lease ends. */
+  drain(uid: string, serviceId: string, reason: RetireReason): void {
+    const entry = this.#entries.get(uid);
+    const record = entry?.records.get(serviceId);
+    if (record) entry?.drain(record, reason);
+  }
+
+  /** Unpinning starts the service's idle time anew. */
+  pin(uid: string, serviceId: string, pinned: boolean): void {
+    const record = this.#entries.get(uid)?.records.get(serviceId);
+    if (!record || record.pinned === pinned) return;
+    record.pinned = pinned;
+    if (pinned) return;
+    record.lastUsedAt = this.#context.clock.now();
+    this.#context.added(record, false);
+  }
+
+  /** Marks a service as used now. */
+  tap(state: ServiceState): void {
+    const record = this.#entries.get(state.function.uid)?.records.get(state.service.id);
+    if (!record) return;
+    record.lastUsedAt = this.#context.clock.now();
+    if (record.leases === 0) this.#context.onIdle(record);
+  }
+
+  /** Validity may have changed: serves waiters, or starts more services. */
+  recheck(uid: string): void {
+    this.#entries.get(uid)?.settle();
+  }
+
+  get(uid: string, serviceId: string): ServiceState | undefined {
+    return this.#entries.get(uid)?.records.get(serviceId);
+  }
+
+  ofFunction(uid: string): ServiceState[] {
+    return [...(this.#entries.get(uid)?.records.values() ?? [])];
+  }
+
+  /** Several functions may share a pod, and several pods a `front`. The set is live. */
+  atAddress(address: string): ReadonlySet<ServiceState> {
+    return this.#byAddress.get(address);
+  }
+
+  /** By the UID of a pod or Deployment. */
+  ofObject(objectUid: string): ServiceState[] {
+    return [...this.#byObject.get(objectUid)];
+  }
+
+  waiting(uid: string): number {
+    return this.#entries.get(uid)?.waiting ?? 0;
+  }
+
+  starting(uid: string): number {
+    return this.#entries.get(uid)?.planner.starting ?? 0;
+  }
+
+  #index(record: ServiceRecord, change: "add" | "delete"): void {
+    this.#byAddress[change](record.address, record);
+    if (record.frontAddress) this.#byAddress[change](record.frontAddress, record);
+    this.#byObject[change](record.service.object.uid, record);
+  }
+}

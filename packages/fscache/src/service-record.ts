@@ -1,0 +1,34 @@
+import type { FuncSvc, ObjectIdentity, RetireReason, ServiceState } from "@fnexec/core";
+
+/** The mutable side of a `ServiceState`. */
+export class ServiceRecord implements ServiceState {
+  readonly function: ObjectIdentity;
+  leases = 0;
+  lastUsedAt: number;
+  pinned = false;
+  /** Set once draining: why the service will be retired. */
+  drainReason: RetireReason | undefined;
+  removed = false;
+  /** Where routers reach it, if not at `address`. */
+  frontAddress: string | undefined;
+
+  constructor(
+    fn: ObjectIdentity,
+    public service: FuncSvc,
+    public generation: number,
+    readonly affinityKey: string | undefined,
+    public address: string,
+    readonly addedAt: number,
+  ) {
+    this.function = fn;
+    this.lastUsedAt = addedAt;
+  }
+
+  get draining(): boolean {
+    return this.drainReason !== undefined;
+  }
+
+  get hasFreeSlot(): boolean {
+    return !this.removed && !this.draining && this.leases < this.service.slots;
+  }
+}
