@@ -1,0 +1,103 @@
+import { identityOf, ignoring, isKubeError, kinds } from "@fnexec/core";
+import type {
+  Catalog,
+  EnvironmentResource,
+  FunctionResource,
+  KubeClient,
+  KubeObject,
+  MergePatch,
+} from "@fnexec/core";
+import type { Watches } from "../cluster/watches.js";
+
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+/** The catalog in Fission's custom resources. */
+export function crdCatalog(
+  kube: KubeClient,
+  watches: Watches,
+  labelSelector: string | undefined,
+): Catalog {
+  const request = {
+    namespaces: "functions",
+    labelSelector,
+    transform: withoutLastApplied,
+  } as const;
+  const functions = watches.get<FunctionResource>(kinds.Function, request);
+  const environments = watches.get<EnvironmentResource>(kinds.Environment, request);
+
+  /** Lists are replaced whole, so each write is based on one version, and on a fresh one if need be. */
+  async function edit(
+    fn: FunctionResource,
+    change: (live: FunctionResource) => MergePatch | undefined,
+    subresource?: "status",
+  ) {
+    const name = identityOf(fn);
+    let live: FunctionResource | undefined = fn;
+    for (let attempt = 1; live?.metadata.uid === name.uid; attempt++) {
+      const patch = change(live);
+      if (!patch) return;
+      const metadata = {
+        ...(patch.metadata as object),
+        resourceVersion: live.metadata.resourceVersion,
+      };
+      try {
+        await ignoring(
+          kube.patch(kinds.Function, name, { ...patch, metadata }, { subresource }),
+          "not_found",
+        );
+        return;
+      } catch (error) {
+        if (!isKubeError(error, "conflict") || attempt === 3) throw error;
+      }
+      live = await ignoring(kube.get(kinds.Function, name), "not_found");
+    }
+  }
+
+  return {
+    getFunction: (name) => functions.get(name),
+    getEnvironment: (name) => environments.get(name),
+    listFunctions: () => functions.list(),
+    listEnvironments: () => environments.list(),
+    readFunction: (name, signal) =>
+      ignoring(kube.get(kinds.Function, name, { signal }), "not_found"),
+    readEnvironment: (name, signal) =>
+      ignoring(kube.get(kinds.Environment, name, { signal }), "not_found"),
+    subscribe(listener) {
+      const stopFunctions = functions.subscribe((change) =>
+        listener({ kind: "Function", ...change }),
+      );
+      const stopEnvironments = environments.subscribe((change) =>
+        listener({ kind: "Environment", ...change }),
+      );
+      return () => (stopFunctions(), stopEnvironments());
+    },
+    ownerReferenceOf({ metadata: { name, uid }, spec }) {
+      const { apiVersion, kind } = "runtime" in spec ? kinds.Environment : kinds.Function;
+      return { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true };
+    },
+    setCondition: (fn, condition) =>
+      edit(
+        fn,
+        ({ status }) => {
+          const others = status?.conditions?.filter(({ type }) => type !== condition.type) ?? [];
+          return { status: { conditions: [...others, condition] } };
+        },
+        "status",
+      ),
+    setFinalizer: (fn, finalizer, present) =>
+      edit(fn, ({ metadata: { finalizers = [], deletionTimestamp } }) => {
+        if (finalizers.includes(finalizer) === present || (present && deletionTimestamp)) {
+          return undefined;
+        }
+        const others = finalizers.filter((it) => it !== finalizer);
+        return { metadata: { finalizers: present ? [...others, finalizer] : others } };
+      }),
+  };
+}
+
+/** That annotation is a second copy of the whole object. */
+function withoutLastApplied<T extends KubeObject>(object: T): T {
+  if (!object.metadata.annotations?.[LAST_APPLIED]) return object;
+  const { [LAST_APPLIED]: _, ...annotations } = object.metadata.annotations;
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}

@@ -1,0 +1,34 @@
+import type { ExecutorEvents, Logger, Unsubscribe } from "@fnexec/core";
+import { EventEmitter } from "eventemitter3";
+
+/** Typed events whose listeners cannot harm the emitter or each other. */
+export class EventBus {
+  readonly #emitter = new EventEmitter();
+  readonly #logger: Logger;
+
+  constructor(logger: Logger) {
+    this.#logger = logger;
+  }
+
+  on<Name extends keyof ExecutorEvents>(
+    name: Name,
+    listener: (event: ExecutorEvents[Name]) => unknown,
+  ): Unsubscribe {
+    const report = (err: unknown): void =>
+      this.#logger.error({ err, event: name }, "an event listener threw");
+    const guarded = (event: ExecutorEvents[Name]): void => {
+      try {
+        const result = listener(event);
+        if (result instanceof Promise) result.catch(report);
+      } catch (error) {
+        report(error);
+      }
+    };
+    this.#emitter.on(name, guarded);
+    return () => void this.#emitter.off(name, guarded);
+  }
+
+  emit<Name extends keyof ExecutorEvents>(name: Name, event: ExecutorEvents[Name]): void {
+    this.#emitter.emit(name, event);
+  }
+}
