@@ -1,0 +1,61 @@
+import { describeObject, digest, functionTimeoutMs, startTimeoutMs } from "@fnexec/core";
+import type { Container, EnvironmentResource, FunctionResource, PodTemplate } from "@fnexec/core";
+import { FETCHER_CONTAINER, FETCHER_PORT } from "../fetcher/fetcher-names.js";
+import { specializeBody } from "../fetcher/specialize-body.js";
+import { withFetcher } from "../fetcher/with-fetcher.js";
+import type { FetcherOptions } from "../fetcher/with-fetcher.js";
+import { checkResources } from "./check-overlay.js";
+import { environmentInputs, environmentTemplate } from "./environment-template.js";
+import { overrideResources } from "./override-resources.js";
+import type { PodOptions } from "./pod-options.js";
+import { SpecPath } from "./spec-path.js";
+import { graceSecondsFor } from "./with-drain.js";
+
+export interface LoadedTemplateOptions extends PodOptions {
+  fetcher?: FetcherOptions;
+  /** The least time that a load gets. Default: 120 s. */
+  startTimeoutMs?: number;
+}
+
+/**
+ * An Environment's pod whose fetcher loads one function as it starts. The function's resources
+ * override the Environment's. Throws `invalid_spec`.
+ */
+export function loadedTemplate(
+  fn: FunctionResource,
+  environment: EnvironmentResource,
+  options: LoadedTemplateOptions,
+): PodTemplate {
+  const path = new SpecPath(describeObject("Function", fn.metadata), "spec.resources");
+  checkResources(fn.spec.resources, path);
+  const { metadata, spec } = environmentTemplate({ labels: {} }, environment, {
+    ...options,
+    labels: {},
+    defaultGraceSeconds: graceSecondsFor(fn),
+    preparePod: (pod) => withFetcher(pod, options.fetcher ?? {}, specializeBody(fn, environment)),
+  });
+  const adjust = (container: Container, index: number): Container => {
+    if (index === 0) {
+      return { ...container, resources: overrideResources(container.resources, fn.spec.resources) };
+    }
+    if (container.name !== FETCHER_CONTAINER) return container;
+    // The fetcher tries its load once, and would stay unready for good. A restart tries again.
+    const livenessProbe = {
+      httpGet: { path: "/readiness-healthz", port: FETCHER_PORT },
+      initialDelaySeconds: Math.ceil(startTimeoutMs(fn, options.startTimeoutMs) / 1000),
+      periodSeconds: 10,
+    };
+    return { ...container, livenessProbe };
+  };
+  return { metadata, spec: { ...spec, containers: spec.containers.map(adjust) } };
+}
+
+/** A digest of all that `loadedTemplate` takes from the function and its Environment. */
+export function loadedInputs(fn: FunctionResource, environment: EnvironmentResource): string {
+  return digest({
+    environment: environmentInputs(environment),
+    load: specializeBody(fn, environment),
+    resources: overrideResources({}, fn.spec.resources),
+    timeoutsMs: [functionTimeoutMs(fn), startTimeoutMs(fn, 0)],
+  });
+}

@@ -1,0 +1,92 @@
+import { describeObject, executionOf, invalidOption, invalidSpec } from "@fnexec/core";
+import type { FunctionResource } from "@fnexec/core";
+
+/** Scaling on requests. Each field is a default that a function's annotation overrides. */
+export interface ScalingOptions {
+  /** `fnexec/scaling`. Default: `requests` if these options are given at all, else `hpa`. */
+  mode?: "requests" | "hpa";
+  /**
+   * `fnexec/requests-per-pod`, or a `spec.requestsPerPod` above 1: the most requests that one pod
+   * gets at once. Default: 100.
+   */
+  requestsPerPod?: number;
+  /** `fnexec/target-percent`: how full pods should be on average. Default: 70. */
+  targetPercent?: number;
+  /** `fnexec/stable-window-seconds`: load is averaged over this long. Default: 60 s. */
+  stableWindowMs?: number;
+  /** `fnexec/panic-window-seconds`: a burst is noticed within this long. Default: 6 s. */
+  panicWindowMs?: number;
+}
+
+/** The bounds of one function's Deployment. */
+export interface ReplicaRange {
+  min: number;
+  max: number;
+}
+
+export type RequestScaling = Required<Omit<ScalingOptions, "mode">>;
+
+const MODE_ANNOTATION = "fnexec/scaling";
+const MODES = ["requests", "hpa"];
+
+const SETTINGS = {
+  requestsPerPod: { annotation: "fnexec/requests-per-pod", unit: 1, max: 1_000_000, default: 100 },
+  targetPercent: { annotation: "fnexec/target-percent", unit: 1, max: 100, default: 70 },
+  stableWindowMs: {
+    annotation: "fnexec/stable-window-seconds",
+    unit: 1000,
+    max: 3600,
+    default: 60,
+  },
+  panicWindowMs: { annotation: "fnexec/panic-window-seconds", unit: 1000, max: 3600, default: 6 },
+};
+const SETTING_NAMES = Object.keys(SETTINGS) as (keyof RequestScaling)[];
+
+export function replicaRangeOf(fn: FunctionResource): ReplicaRange {
+  const { MinScale, MaxScale } = executionOf(fn);
+  const min = Math.max(0, MinScale ?? 0);
+  return { min, max: Math.max(1, min, MaxScale ?? 0) };
+}
+
+/** How the function scales on requests, or nothing if an HPA scales it. Throws `invalid_spec`. */
+export function requestScalingOf(
+  fn: FunctionResource,
+  options: ScalingOptions | undefined,
+): RequestScaling | undefined {
+  const { annotations = {} } = fn.metadata;
+  const refuse = (key: string, reason: string): never => {
+    const object = describeObject("Function", fn.metadata);
+    throw invalidSpec(object, `metadata.annotations["${key}"]`, reason);
+  };
+  const mode = annotations[MODE_ANNOTATION] ?? (options ? (options.mode ?? "requests") : "hpa");
+  if (!MODES.includes(mode)) refuse(MODE_ANNOTATION, 'must be "requests" or "hpa"');
+  if (mode === "hpa") return undefined;
+
+  // Fission's CLI writes a `requestsPerPod` of 1 into every Function, meant or not.
+  const { requestsPerPod = 0 } = fn.spec;
+  const defaults = requestsPerPod > 1 ? { ...options, requestsPerPod } : options;
+  const settings = SETTING_NAMES.map((name) => {
+    const { annotation, unit, max, default: fallback } = SETTINGS[name];
+    const text = annotations[annotation];
+    if (text === undefined) return [name, defaults?.[name] ?? fallback * unit];
+    if (!isWithin(Number(text), max)) refuse(annotation, `must be a whole number from 1 to ${max}`);
+    return [name, Number(text) * unit];
+  });
+  return Object.fromEntries(settings) as RequestScaling;
+}
+
+/** Throws `invalid_options`. `owner` is the function that was given them. */
+export function checkScalingOptions(owner: string, options: ScalingOptions = {}): void {
+  if (options.mode !== undefined && !MODES.includes(options.mode)) {
+    throw invalidOption(owner, "scaling.mode", 'must be "requests" or "hpa"');
+  }
+  for (const name of SETTING_NAMES) {
+    const [value, max] = [options[name], SETTINGS[name].max * SETTINGS[name].unit];
+    if (value === undefined || isWithin(value, max)) continue;
+    throw invalidOption(owner, `scaling.${name}`, `must be a whole number from 1 to ${max}`);
+  }
+}
+
+function isWithin(value: number, max: number): boolean {
+  return Number.isInteger(value) && value >= 1 && value <= max;
+}

@@ -1,0 +1,49 @@
+import type { FunctionResource, Labels, PodTemplate, StrategyHost } from "@fnexec/core";
+import type { ScalingOptions } from "../scaling/scaling-options.js";
+
+/** What one function's Deployment runs. */
+export interface Workload {
+  /** The function's labels, and those that mark the pods as its own, are added. */
+  template: PodTemplate;
+  /** A digest of what the user gave for the template. A change of it rolls the pods. */
+  inputs: string;
+  /** For the Deployment, Service and autoscaler, under the function's own. */
+  labels?: Labels;
+  annotations?: Labels;
+  /** Asked of a Deployment that another program made: does it run an earlier version? */
+  isOutdated?: (template: PodTemplate) => boolean;
+}
+
+/** All that differs between strategies that give each function a Deployment. */
+export interface WorkloadRecipe {
+  /** For a function with no `idletimeout`. */
+  defaultIdleMs: number;
+  /** Where the function listens. Left out: at the first port of the first container. */
+  port?: number;
+  /** The code is loaded once per pod, so a pod whose function container restarts is replaced. */
+  loadsOnce?: boolean;
+  /** Must be pure. Throws `invalidSpec(...)`. */
+  validate(fn: FunctionResource): void;
+  /**
+   * Runs at every reconcile and wake, so it should read only from caches. If it rejects with
+   * `unknown_environment`, an existing Deployment carries on as it is.
+   */
+  describe(
+    host: StrategyHost,
+    fn: FunctionResource,
+    signal: AbortSignal,
+  ): Workload | Promise<Workload>;
+  /** Runs before a wake, to refuse what cannot start before it costs a pod. */
+  check?(host: StrategyHost, fn: FunctionResource, signal: AbortSignal): Promise<void>;
+  /** Runs before a Deployment is created. */
+  prepare?(host: StrategyHost, fn: FunctionResource, signal: AbortSignal): Promise<void>;
+}
+
+export interface DeploymentStrategyOptions {
+  /** What Functions call the strategy. */
+  name?: string;
+  /** How long a wake may take, unless the function allows more. Default: 120 s. */
+  startTimeoutMs?: number;
+  /** Scales on requests, in place of a HorizontalPodAutoscaler. */
+  scaling?: ScalingOptions;
+}
