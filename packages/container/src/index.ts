@@ -1,0 +1,2 @@
+export { container } from "./container.js";
+export type { ContainerOptions } from "./container.js";

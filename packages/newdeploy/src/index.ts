@@ -1,0 +1,2 @@
+export { newdeploy } from "./newdeploy.js";
+export type { NewdeployOptions } from "./newdeploy.js";

@@ -1,0 +1,65 @@
+import { describeObject, invalidSpec, ownerMetadata } from "@fnexec/core";
+import type { ExecutorTypeDefinition, FunctionResource } from "@fnexec/core";
+import {
+  RUNTIME_PORT,
+  checkPackage,
+  deploymentStrategy,
+  ensureFetcherAccount,
+  loadedInputs,
+  loadedTemplate,
+  userMetadata,
+  watchPackages,
+} from "@fnexec/workloads";
+import type {
+  DeploymentStrategyOptions,
+  LoadedTemplateOptions,
+  WorkloadRecipe,
+} from "@fnexec/workloads";
+import { loadsOtherCode } from "./loads-other-code.js";
+
+export interface NewdeployOptions extends DeploymentStrategyOptions, LoadedTemplateOptions {
+  /** Creates the fetcher's ServiceAccount and Role where they are missing. Default: true. */
+  createFetcherAccount?: boolean;
+}
+
+/**
+ * The strategy that gives each function a Deployment on its Environment's image, whose fetcher
+ * loads the function as each pod starts. Throws `invalid_options`.
+ */
+export function newdeploy(options: NewdeployOptions = {}): ExecutorTypeDefinition {
+  const recipe: WorkloadRecipe = {
+    defaultIdleMs: 120_000,
+    port: RUNTIME_PORT,
+    loadsOnce: true,
+    validate,
+    check: checkPackage,
+    async describe(host, fn, signal) {
+      watchPackages(host);
+      const environment = await host.environmentOf(fn, signal);
+      const user = userMetadata(environment);
+      const owner = ownerMetadata(host.naming, "environment", environment);
+      return {
+        template: loadedTemplate(fn, environment, options),
+        inputs: loadedInputs(fn, environment),
+        labels: { ...user.labels, ...owner.labels },
+        annotations: { ...user.annotations, ...owner.annotations },
+        isOutdated: (template) => loadsOtherCode(template, fn),
+      };
+    },
+    async prepare(host, fn, signal) {
+      if (options.createFetcherAccount === false) return;
+      await ensureFetcherAccount(host, fn.metadata.namespace, signal);
+    },
+  };
+  return deploymentStrategy("newdeploy", recipe, options);
+}
+
+function validate({ metadata, spec }: FunctionResource): void {
+  const required = {
+    "spec.environment.name": spec.environment?.name,
+    "spec.package.packageref.name": spec.package?.packageref?.name,
+  };
+  for (const [field, value] of Object.entries(required)) {
+    if (!value) throw invalidSpec(describeObject("Function", metadata), field, "is required");
+  }
+}

@@ -1,0 +1,107 @@
+import {
+  backoffMs,
+  deriveSigningKey,
+  describeObject,
+  ExecutorError,
+  signRequest,
+  sleep,
+} from "@fnexec/core";
+import type { SpecializeRequest, Specializer, StrategyHost } from "@fnexec/core";
+import {
+  checkPackage,
+  ensureFetcherAccount,
+  FETCHER_PORT,
+  specializeBody,
+  watchPackages,
+  withFetcher,
+} from "@fnexec/workloads";
+import type { FetcherOptions } from "@fnexec/workloads";
+import { context, propagation } from "@opentelemetry/api";
+import { post } from "./post.js";
+import type { Reply } from "./post.js";
+
+export interface FetcherSpecializerOptions {
+  /** The sidecar's image, resources and environment. */
+  fetcher?: FetcherOptions;
+  /** Fission's internal master secret, with which calls to the fetcher are signed. */
+  authSecret?: string;
+  /** Creates the fetcher's ServiceAccount and Role where they are missing. Default: true. */
+  createFetcherAccount?: boolean;
+}
+
+const PATH = "/specialize";
+/** How long one pod is tried while the call does not get through, as with a new Service. */
+const PATIENCE_MS = 10_000;
+/** No connection, or what a mesh's proxy answers while it has no route. */
+const NOT_DELIVERED = new Set([0, 429, 502, 503, 504]);
+/** A fetcher answers 500 both for a passing fault and for code that no pod will load. */
+const HOPELESS =
+  /SyntaxError|ReferenceError|Cannot find (module|package)|No module named|build ?status|not found/i;
+
+/** Loads functions through Fission's fetcher sidecar, from their Packages. */
+export function fetcherSpecializer(
+  host: StrategyHost,
+  options: FetcherSpecializerOptions = {},
+): Specializer {
+  const key = options.authSecret ? deriveSigningKey(options.authSecret, "fetcher") : undefined;
+
+  async function call({
+    fn,
+    environment,
+    requestId,
+    signal,
+    ...pod
+  }: SpecializeRequest): Promise<Reply> {
+    const { clock } = host;
+    const body = JSON.stringify(specializeBody(fn, environment));
+    const giveUpAt = clock.now() + PATIENCE_MS;
+    const common: Record<string, string> = { "content-type": "application/json" };
+    if (requestId && /^[\x21-\x7e]+$/.test(requestId)) common["x-fission-request-id"] = requestId;
+    propagation.inject(context.active(), common);
+    for (let tries = 1; ; tries++) {
+      const headers = {
+        ...common,
+        ...(key && signRequest(key, { method: "POST", path: PATH, body })),
+      };
+      const address = pod.addressOf(FETCHER_PORT);
+      const reply = await post({
+        clock,
+        address,
+        path: PATH,
+        headers,
+        body,
+        signal,
+        dialTimeoutMs: 250 * tries,
+      });
+      if (!NOT_DELIVERED.has(reply.status) || clock.now() >= giveUpAt) return reply;
+      await sleep(clock, backoffMs(tries, 10, 250), signal);
+    }
+  }
+
+  return {
+    preparePod: (pod) => withFetcher(pod, options.fetcher ?? {}),
+    async prepareNamespace(namespace, signal) {
+      watchPackages(host);
+      if (options.createFetcherAccount !== false) {
+        await ensureFetcherAccount(host, namespace, signal);
+      }
+    },
+    check: (fn, signal) => checkPackage(host, fn, signal),
+    async specialize(request) {
+      const { status, text } = await call(request);
+      if (status >= 200 && status < 300) return;
+      const hint =
+        status === 401 ? " (do the executor and the fetcher share one authentication secret?)" : "";
+      const what = status === 0 ? "cannot be reached" : `answered ${status}${hint}`;
+      throw new ExecutorError(
+        `the fetcher in pod ${request.pod.metadata.name} ${what}${text && `: ${text}`}`,
+        {
+          code: "load_failed",
+          phase: "load",
+          object: describeObject("Function", request.fn.metadata),
+          retryable: NOT_DELIVERED.has(status) || (status >= 500 && !HOPELESS.test(text)),
+        },
+      );
+    },
+  };
+}

@@ -1,0 +1,73 @@
+import { invalidOption } from "@fnexec/core";
+import type { FunctionResource, Limits, Specializer, StrategyHost } from "@fnexec/core";
+import type { PodOptions } from "@fnexec/workloads";
+import type { FetcherSpecializerOptions } from "./fetcher/fetcher-specializer.js";
+import type { PoolSizing } from "./pool/sizing.js";
+
+/** What `poolmgr` and `warmPool` both take. */
+export interface PoolOptions extends PodOptions {
+  /**
+   * Addresses each claimed pod through a Service of its own, for networks in which pod IPs cannot
+   * be dialled. Default: as `istio`.
+   */
+  servicePerPod?: boolean;
+  /**
+   * Keeps a headless Service per function, from whose EndpointSlices routers find pods without
+   * asking. A pod is then withdrawn, and deleted a function's timeout later (30 to 300 s).
+   * Default: false. It has no effect with `servicePerPod`.
+   */
+  endpointSlices?: boolean;
+  /** Keeps a pod whose load failed for this long, for its logs. Default: 0. */
+  keepFailedPodsMs?: number;
+  /** How many unclaimed pods to keep above `poolsize`. Default: none while nobody waits. */
+  sizing?: PoolSizing;
+  /** The most unclaimed pods above `poolsize`, per Environment. Default: 100. */
+  maxExtraPods?: number;
+  /**
+   * The most claimed pods per Environment. At the limit, functions that hold more than their share
+   * give pods up to those that wait. Default: no limit.
+   */
+  maxPodsPerEnvironment?: number;
+  /** Passes over pods above 85% of their CPU limits, where metrics are served. Default: true. */
+  cpuAdmission?: boolean;
+  /** Follows the Events by which runtimes report open websockets. Default: true. */
+  websocketEvents?: boolean;
+}
+
+export type SpecializerOption = Specializer | ((host: StrategyHost) => Specializer);
+
+export interface WarmPoolOptions extends PoolOptions {
+  specializer: SpecializerOption;
+  /** As `ExecutorType.limits`. `requestsPerService` becomes each pod's slots. */
+  limits(fn: FunctionResource): Limits;
+  /** Whether the function's pods serve one request each. Default: never. */
+  isSingleUse?(fn: FunctionResource): boolean;
+}
+
+export interface PoolmgrOptions extends PoolOptions, FetcherSpecializerOptions {
+  /** What Functions call the strategy. Default: `poolmgr`. */
+  name?: string;
+  /** Default: Fission's fetcher, which `fetcher`, `authSecret` and `createFetcherAccount` set up. */
+  specializer?: SpecializerOption;
+  /** The least time that a cold start gets, whatever the function says. Default: 120,000. */
+  startTimeoutMs?: number;
+}
+
+/** Throws `invalid_options`, naming the option. */
+export function checkOptions(
+  owner: string,
+  options: PoolOptions & { startTimeoutMs?: number },
+): void {
+  const least = {
+    keepFailedPodsMs: 0,
+    maxExtraPods: 1,
+    maxPodsPerEnvironment: 1,
+    startTimeoutMs: 1,
+  };
+  for (const field of Object.keys(least) as (keyof typeof least)[]) {
+    const value = options[field];
+    if (value !== undefined && !(typeof value === "number" && value >= least[field])) {
+      throw invalidOption(owner, field, `must be a number of at least ${least[field]}`);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import type { Pod } from "@fnexec/core";
+import { podFailure } from "@fnexec/workloads";
+import { hasEnded, isExtra } from "../pod-marks.js";
+
+export interface SupplyState {
+  /** The unclaimed pods that could be handed out, ready or not. */
+  pods: readonly Pod[];
+  /** Extra pods that were asked for and have not shown up yet. */
+  expectedExtras: number;
+  floor: number;
+  /** Pods that fill a place in the Deployment, and that only another instance may claim. */
+  reservedByOthers: number;
+  isDeploymentBlocked: boolean;
+  /** Whether a pod of the current template was ever ready. */
+  isProven: boolean;
+  waiters: number;
+  /** What the sizing policy asks for. */
+  size: number;
+  budgetLeft: number;
+  maxExtras: number;
+}
+
+export interface SupplyPlan {
+  /** How many extra pods to create, and how many there are too many. */
+  create: number;
+  surplus: number;
+  /** Pods that exist or were asked for and have not failed; the same with those the Deployment owes. */
+  healthy: number;
+  coming: number;
+  /** A pod whose failure shows that waiting is pointless. */
+  fatal: Pod | undefined;
+}
+
+/** Weighs a pool's pods against its demand. */
+export function planSupply(state: SupplyState): SupplyPlan {
+  const { floor, expectedExtras, waiters, size } = state;
+  // An evicted pod says nothing about the next one, and its ReplicaSet has already replaced it.
+  const living = state.pods.filter((pod) => !hasEnded(pod));
+  const failing = living.filter((pod) => podFailure(pod) !== undefined);
+  const count = (pods: readonly Pod[], extra: boolean): number =>
+    pods.filter((pod) => isExtra(pod) === extra).length;
+
+  const owed = state.isDeploymentBlocked ? count(living, false) : floor - state.reservedByOthers;
+  const fromDeployment = Math.max(0, owed - count(failing, false));
+  // An extra pod that ended counts until it is trimmed, or a full node would be asked without pause.
+  const ended = count(state.pods, true) - count(living, true);
+  const extras = count(living, true) - count(failing, true) + expectedExtras;
+  const coming = fromDeployment + extras;
+  const demand = Math.min(Math.max(waiters, size > floor ? size : 0), state.budgetLeft);
+  const wanted = Math.min(Math.max(0, demand - fromDeployment), state.maxExtras);
+  return {
+    create: failing.length > 0 && waiters === 0 ? 0 : wanted - extras - ended,
+    surplus: Math.max(ended, count(state.pods, true) + expectedExtras - wanted),
+    healthy: living.length - failing.length + expectedExtras,
+    coming,
+    fatal: coming === 0 || !state.isProven ? failing[0] : undefined,
+  };
+}

@@ -1,0 +1,41 @@
+import { describeObject, invalidSpec, startTimeoutMs } from "@fnexec/core";
+import type { ExecutorTypeDefinition, FunctionResource, Limits } from "@fnexec/core";
+import { validateFunction } from "@fnexec/workloads";
+import { fetcherSpecializer } from "./fetcher/fetcher-specializer.js";
+import { checkOptions } from "./options.js";
+import type { PoolmgrOptions } from "./options.js";
+import { warmPool } from "./warm-pool.js";
+
+/** The strategy that loads a function into a pod from its Environment's warm pool. */
+export function poolmgr(options: PoolmgrOptions = {}): ExecutorTypeDefinition {
+  checkOptions("poolmgr", options);
+  return {
+    name: options.name ?? "poolmgr",
+    create: (host) =>
+      warmPool(host, {
+        ...options,
+        specializer: options.specializer ?? fetcherSpecializer(host, options),
+        limits: (fn) => limitsOf(fn, options),
+        isSingleUse: ({ spec }) => spec.onceOnly === true,
+      }),
+  };
+}
+
+function limitsOf(fn: FunctionResource, options: PoolmgrOptions): Limits {
+  const { environment, concurrency, requestsPerPod, onceOnly, idletimeout, retainPods } = fn.spec;
+  validateFunction(fn);
+  if (!environment?.name) {
+    throw invalidSpec(
+      describeObject("Function", fn.metadata),
+      "spec.environment.name",
+      "is required",
+    );
+  }
+  return {
+    maxServices: concurrency || 500,
+    requestsPerService: onceOnly ? 1 : requestsPerPod || 1,
+    idleMs: (idletimeout ?? 120) * 1000,
+    retain: retainPods ?? 0,
+    startTimeoutMs: startTimeoutMs(fn, options.startTimeoutMs),
+  };
+}

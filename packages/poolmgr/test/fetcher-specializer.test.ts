@@ -1,0 +1,115 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { deriveSigningKey, kinds, verifyRequest } from "@fnexec/core";
+import { createExecutor } from "@fnexec/executor";
+import { startLocalCluster } from "@fnexec/local";
+import { poolmgr } from "@fnexec/poolmgr";
+import { expect, it, onTestFinished } from "vitest";
+
+const named = (name) => ({ namespace: "default", name });
+
+/** One server stands in for every pod's fetcher, and gives `replies` in turn; then the last. */
+async function setUp(replies, { version = 3, buildstatus = "succeeded", ...options } = {}) {
+  const calls = [];
+  const server = createServer((request, response) => {
+    void request.toArray().then((chunks) => {
+      const [status, text] = replies[Math.min(calls.length, replies.length - 1)];
+      calls.push({ headers: request.headers, body: Buffer.concat(chunks).toString() });
+      return status ? response.writeHead(status).end(text) : request.socket.destroy();
+    });
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const cluster = await startLocalCluster({ pods: {} });
+  const { kube } = cluster;
+  await kube.create(kinds.Environment, {
+    metadata: named("node"),
+    spec: { version, poolsize: 3, runtime: { image: "node-env" } },
+  });
+  await kube.create(kinds.Function, {
+    metadata: named("hello"),
+    spec: { environment: { name: "node" }, package: { packageref: { name: "code" } } },
+  });
+  if (buildstatus) {
+    await kube.create(kinds.Package, { metadata: named("code"), spec: {} });
+    await kube.patch(
+      kinds.Package,
+      named("code"),
+      { status: { buildstatus } },
+      { subresource: "status" },
+    );
+  }
+  const dialled = new Set();
+  const resolve = ({ host }) => (
+    dialled.add(host),
+    { host: "127.0.0.1", port: server.address().port }
+  );
+  const executor = createExecutor({ kube, network: { resolve }, types: [poolmgr(options)] });
+  await executor.start();
+  onTestFinished(async () => {
+    await executor.stop({ drainTimeoutMs: 0 });
+    await cluster.stop();
+    server.close();
+  });
+  return { executor, calls, dialled, cluster };
+}
+
+it.each([
+  [1, "/userfunc/user"],
+  [2, "/userfunc/deployarchive"],
+  [3, "/userfunc/deployarchive"],
+])("sends a signed load for an Environment of version %i", async (version, filepath) => {
+  const { executor, calls } = await setUp([[200]], { version, authSecret: "master" });
+  await executor.acquire("hello", { requestId: "request-7" });
+  const [{ headers, body }] = calls;
+  expect(JSON.parse(body)).toMatchObject({
+    FetchReq: { package: named("code") },
+    LoadReq: { filepath, envVersion: version },
+  });
+  expect(
+    verifyRequest(
+      [deriveSigningKey("master", "fetcher")],
+      { method: "POST", path: "/specialize", body },
+      headers,
+    ),
+  ).toBe(true);
+  expect(headers["x-fission-request-id"]).toBe("request-7");
+});
+
+it.each([
+  ["a proxy with no route yet", [503], 1],
+  ["a passing fault", [500, "error getting package information: i/o timeout"], 2],
+  ["a connection that is cut", [0], 2],
+])("gets over %s", async (_, reply, pods) => {
+  const { executor, dialled } = await setUp([reply, [200]]);
+  await executor.acquire("hello");
+  expect(dialled.size).toBe(pods);
+});
+
+it.each([
+  [400, "failed to verify checksum", "checksum"],
+  [401, "", "authentication secret"],
+  [500, "user code load error: SyntaxError: Unexpected token", "SyntaxError"],
+])("spends one pod on a %i, and reports its cause", async (status, text, cause) => {
+  const { executor, calls } = await setUp([[status, text]]);
+  await expect(executor.acquire("hello")).rejects.toMatchObject({
+    code: "load_failed",
+    retryable: false,
+    message: expect.stringContaining(cause),
+  });
+  expect(calls).toHaveLength(1);
+});
+
+it.each([
+  ["pending", 'is not built: its buildstatus is "pending"'],
+  ["", "does not exist"],
+])("spends no pod on a Package whose status is %j", async (buildstatus, reason) => {
+  const { executor, dialled } = await setUp([[200]], { buildstatus });
+  await expect(executor.acquire("hello")).rejects.toThrow(`Package default/code ${reason}`);
+  expect(dialled.size).toBe(0);
+});
+
+it("refuses bad options by name", () => {
+  expect(() => poolmgr({ maxExtraPods: 0 })).toThrow(
+    "poolmgr: maxExtraPods: must be a number of at least 1",
+  );
+});

@@ -1,0 +1,2 @@
+export { warmstart } from "./warmstart.js";
+export type { WarmstartOptions } from "./warmstart.js";

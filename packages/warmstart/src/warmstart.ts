@@ -1,0 +1,147 @@
+import { abortable, describeObject, ExecutorError, messageOf, withSignals } from "@fnexec/core";
+import type {
+  ExecutorType,
+  ExecutorTypeDefinition,
+  FuncSvc,
+  FunctionResource,
+  StrategyHost,
+} from "@fnexec/core";
+
+/** Taking a failed start back causes a reconcile, which must not start it again at once. */
+const RETRY_MS = 30_000;
+
+export interface WarmstartOptions {
+  /** Answers at once, such as `poolmgr()`. */
+  first: ExecutorTypeDefinition;
+  /** Takes over once it is up, such as `newdeploy()`. Its idle time and deadline apply. */
+  second: ExecutorTypeDefinition;
+  /** What the annotation `fnexec/executor-type` calls the strategy. Default: `warmstart`. */
+  name?: string;
+}
+
+/**
+ * A strategy made of two others. A function at zero is served by the first while the second
+ * starts; then traffic moves over, and the first one's services drain. If the executor has a
+ * strategy of the same name as one of the two, that one is used, so there is no second pool.
+ */
+export function warmstart({
+  first,
+  second,
+  name = "warmstart",
+}: WarmstartOptions): ExecutorTypeDefinition {
+  return { name, uses: [first, second], create: (host) => compose(host, first.name, second.name) };
+}
+
+function compose(host: StrategyHost, firstName: string, secondName: string): ExecutorType {
+  const [first, second] = [host.use(firstName), host.use(secondName)];
+  /** By the function's UID. */
+  const handOvers = new Map<string, { done: Promise<FuncSvc>; cancel: AbortController }>();
+  const failedAt = new Map<string, number>();
+
+  const servicesOf = (fn: FunctionResource, strategy: string) =>
+    host.services
+      .ofFunction(fn.metadata.uid)
+      .filter(
+        ({ service, affinityKey }) => service.strategy === strategy && affinityKey === undefined,
+      );
+  const isSecondUp = (fn: FunctionResource): boolean =>
+    servicesOf(fn, secondName).some(
+      ({ service, draining }) => !draining && second.isValid(service),
+    );
+
+  function drainFirst(fn: FunctionResource): void {
+    if (!isSecondUp(fn)) return;
+    for (const { service } of servicesOf(fn, firstName)) {
+      host.services.drain(fn.metadata.uid, service.id, "superseded");
+    }
+  }
+
+  /** One per function. It outlives the request that began it. */
+  function handOver(fn: FunctionResource, requestId: string | undefined): Promise<FuncSvc> {
+    const { uid } = fn.metadata;
+    const running = handOvers.get(uid);
+    if (running) return running.done;
+    const cancel = new AbortController();
+    const object = describeObject("Function", fn.metadata);
+    const deadline = {
+      clock: host.clock,
+      afterMs: second.limits(fn).startTimeoutMs,
+      reason: () =>
+        new ExecutorError(`${secondName} did not start it in time`, {
+          code: "timeout",
+          phase: "provision",
+          object,
+        }),
+    };
+    const start = async (signal: AbortSignal): Promise<FuncSvc> => {
+      const request = {
+        fn,
+        affinityKey: undefined,
+        requestId,
+        signal,
+        unwanted: cancel.signal,
+        enterPhase() {},
+      };
+      const service = await second.getFuncSvc(request);
+      host.services.add(fn, service);
+      drainFirst(fn);
+      return service;
+    };
+    const done = withSignals([host.signal, cancel.signal], start, deadline).finally(() =>
+      handOvers.delete(uid),
+    );
+    done.catch((error: unknown) => {
+      if (host.signal.aborted || cancel.signal.aborted) return;
+      failedAt.set(uid, host.clock.now());
+      host.emit("warning", {
+        message: `${firstName} goes on serving: ${messageOf(error)}`,
+        object,
+        error,
+      });
+    });
+    handOvers.set(uid, { done, cancel });
+    return done;
+  }
+
+  return {
+    limits(fn) {
+      const { idleMs, startTimeoutMs } = second.limits(fn);
+      return { ...first.limits(fn), idleMs, startTimeoutMs, retain: 0 };
+    },
+
+    async getFuncSvc(request) {
+      const { fn } = request;
+      // A key's services are its own, and the second's are everyone's.
+      if (request.affinityKey !== undefined) return first.getFuncSvc(request);
+      // It is up but full: growing is its own business.
+      if (isSecondUp(fn)) return second.getFuncSvc(request);
+      const takenOver = handOver(fn, request.requestId);
+      try {
+        const service = await first.getFuncSvc(request);
+        // The second may have come up meanwhile, and will not look again.
+        host.requeueFunction(fn.metadata);
+        return service;
+      } catch (error) {
+        if (request.signal.aborted || request.unwanted.aborted) throw error;
+        return abortable(takenOver, request.signal);
+      }
+    },
+
+    // Each service names the strategy that made it, which is asked directly.
+    isValid: (service) => host.use(service.strategy).isValid(service),
+    retire: (service, reason, fn) => host.use(service.strategy).retire(service, reason, fn),
+
+    async reconcileFunction(fn) {
+      drainFirst(fn);
+      if (host.clock.now() < (failedAt.get(fn.metadata.uid) ?? -Infinity) + RETRY_MS) return;
+      // A restart can fall between the first one's answer and the second one's start.
+      const isFirstServing = servicesOf(fn, firstName).some(({ draining }) => !draining);
+      if (isFirstServing && servicesOf(fn, secondName).length === 0) void handOver(fn, undefined);
+    },
+
+    async deleteFunction({ uid }) {
+      handOvers.get(uid)?.cancel.abort();
+      failedAt.delete(uid);
+    },
+  };
+}
