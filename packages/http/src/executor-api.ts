@@ -1,0 +1,77 @@
+import { ExecutorError } from "@fnexec/core";
+import type { Executor, FunctionId } from "@fnexec/core";
+import {
+  invalidRequest,
+  parseCapacityRequest,
+  parseFunction,
+  parseJson,
+  parseList,
+  parseTap,
+} from "./envelopes.js";
+import type { Exchange } from "./exchange.js";
+import type { Routes } from "./route.js";
+
+/** All that Fission's CRD lets a Function name. Other strategies are chosen by annotation. */
+const FISSION_TYPES = ["poolmgr", "newdeploy", "container"];
+
+/** The routes that Fission's router calls, and the probes. */
+export function executorApi(executor: Executor): Routes {
+  const { addresses } = executor;
+
+  async function checkOut(exchange: Exchange, fn: FunctionId): Promise<void> {
+    const slot = await addresses.checkOut(fn, exchange);
+    if (!exchange.clientLeft) exchange.reply(200, slot.address);
+    else if (slot.leased) addresses.checkIn(slot.address, slot.function.uid);
+  }
+
+  function tapServices(exchange: Exchange, body: Buffer): void {
+    const taps = parseList(parseJson(body), parseTap);
+    const missed = taps.filter((tap) => !addresses.tap(tap.address, tap.functionUid));
+    const foreign = taps.find((tap) => !FISSION_TYPES.includes(tap.executorType));
+    if (foreign) {
+      throw new ExecutorError(`there is no executor type "${foreign.executorType}"`, {
+        code: "unknown_type",
+        phase: "validate",
+        field: "FnExecutorType",
+      });
+    }
+    if (missed.length === 0) exchange.reply(200);
+    else exchange.reply(404, `${missed.length} of ${taps.length} addresses are not in service\n`);
+  }
+
+  function unTapService(exchange: Exchange, body: Buffer): void {
+    const { address, functionUid, executorType } = parseTap(parseJson(body));
+    if (executorType !== "poolmgr") throw invalidRequest("must be poolmgr", "FnExecutorType");
+    addresses.checkIn(address, functionUid);
+    exchange.reply(200);
+  }
+
+  function readiness(exchange: Exchange): void {
+    if (executor.state === "ready") exchange.reply(200, "ready\n");
+    else exchange.reply(503, `${executor.state}\n`, ["Retry-After", "1"]);
+  }
+
+  return {
+    "/v2/getServiceForFunction": {
+      method: "POST",
+      answer: (exchange, body) => checkOut(exchange, parseFunction(parseJson(body))),
+    },
+    "/v2/ensureCapacity": {
+      method: "POST",
+      answer(exchange, body) {
+        exchange.fresh = true;
+        return checkOut(exchange, parseCapacityRequest(parseJson(body)));
+      },
+    },
+    "/v2/tapServices": { method: "POST", answer: tapServices },
+    "/v2/unTapService": { method: "POST", answer: unTapService },
+    // Old routers still call this. Fission's executor ignores it too.
+    "/v2/tapService": { method: "POST", answer: (exchange) => exchange.reply(200) },
+    "/v2/debugInfo": {
+      method: "GET",
+      answer: (exchange) => exchange.replyJson(executor.snapshot()),
+    },
+    "/healthz": { method: "GET", probe: true, answer: (exchange) => exchange.reply(200, "ok\n") },
+    "/readyz": { method: "GET", probe: true, answer: readiness },
+  };
+}

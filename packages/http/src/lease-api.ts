@@ -1,0 +1,64 @@
+import { randomUUID } from "node:crypto";
+import type { Clock, Executor, Lease, Timer } from "@fnexec/core";
+import { parseJson, parseLeaseReference, parseLeaseRequest, parseList } from "./envelopes.js";
+import type { Exchange } from "./exchange.js";
+import type { Routes } from "./route.js";
+import { ACQUIRE_PATH, LEASE_TTL_MS, RELEASE_PATH, RENEW_PATH } from "./wire-names.js";
+import type { GrantedLease } from "./wire-names.js";
+
+/**
+ * The routes behind `connectExecutor`. Unlike Fission's taps, these leases have ids: a release may
+ * repeat safely, and a Deployment is held up for exactly as long as a request runs.
+ */
+export function leaseApi(executor: Executor, clock: Clock): Routes {
+  const held = new Map<string, { lease: Lease; expiry: Timer }>();
+
+  function hold(id: string, lease: Lease): void {
+    held.get(id)?.expiry.cancel();
+    held.set(id, { lease, expiry: clock.setTimer(() => release(id), LEASE_TTL_MS) });
+  }
+
+  function release(id: string): void {
+    const entry = held.get(id);
+    held.delete(id);
+    entry?.expiry.cancel();
+    entry?.lease.release();
+  }
+
+  async function acquire(exchange: Exchange, body: Buffer): Promise<void> {
+    const { fn, affinityKey } = parseLeaseRequest(parseJson(body));
+    const { signal, requestId } = exchange;
+    const lease = await executor.acquire(fn, { signal, requestId, affinityKey });
+    if (exchange.clientLeft) return lease.release();
+    const id = randomUUID();
+    hold(id, lease);
+    const granted: GrantedLease = { id, address: lease.address, headers: lease.headers };
+    exchange.replyJson(granted);
+  }
+
+  function renew(exchange: Exchange, body: Buffer): void {
+    for (const { id, address } of parseList(parseJson(body), parseLeaseReference)) {
+      const entry = held.get(id);
+      // A lease from an earlier leader: a tap keeps its pod from being taken for idle.
+      if (!entry) executor.addresses.tap(address);
+      else hold(id, entry.lease);
+    }
+    exchange.reply(200);
+  }
+
+  executor.on("state", ({ state }) => {
+    if (state === "stopped") for (const id of held.keys()) release(id);
+  });
+
+  return {
+    [ACQUIRE_PATH]: { method: "POST", answer: acquire },
+    [RENEW_PATH]: { method: "POST", answer: renew },
+    [RELEASE_PATH]: {
+      method: "POST",
+      answer(exchange, body) {
+        release(parseLeaseReference(parseJson(body)).id);
+        exchange.reply(200);
+      },
+    },
+  };
+}
