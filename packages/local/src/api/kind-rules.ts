@@ -1,0 +1,107 @@
+import { defineKind, kinds } from "@fnexec/core";
+import type { Deployment, KubeObject, Labels, Pod, PodTemplate, ResourceKind } from "@fnexec/core";
+import { defaultDeployment, defaultPodSpec, defaultSecret, defaultService } from "./defaults.js";
+import { equal } from "./json.js";
+import {
+  DNS_LABEL,
+  PATH_SEGMENT,
+  SERVICE_NAME,
+  autoscalerFault,
+  deploymentFault,
+  podFault,
+  serviceFault,
+} from "./validation.js";
+import type { Fault } from "./validation.js";
+
+export interface ReplicaSet extends KubeObject {
+  spec: { replicas: number; selector: { matchLabels: Labels }; template: PodTemplate };
+}
+
+export const replicaSets = defineKind<ReplicaSet>("apps/v1", "ReplicaSet");
+
+export const NODE_NAME = "local";
+
+/** How the API treats one kind. */
+export interface KindRules<T extends KubeObject = KubeObject> {
+  kind: ResourceKind<T>;
+  /** A custom resource keeps nulls and empty lists, and its updates need a resource version. */
+  custom?: boolean;
+  /** Default: a DNS subdomain. */
+  name?: RegExp;
+  /** Present on kinds with a status subresource: what a new object's status is. */
+  status?: { initial?: object };
+  /** Present on kinds that have a generation. */
+  isNewGeneration?(next: T, old: T): boolean;
+  /** Fills in defaults, in place. `serial` is different for every object. */
+  fill?(next: T, old: T | undefined, serial: number): void;
+  fault?(next: T, old: T | undefined): Fault;
+}
+
+const rules = <T extends KubeObject>(
+  kind: ResourceKind<T>,
+  rest: Omit<KindRules<T>, "kind"> = {},
+) => ({ kind, ...rest }) as KindRules;
+
+const content = (object: KubeObject) => ({ ...object, metadata: undefined, status: undefined });
+const contentChanged = (next: KubeObject, old: KubeObject) => !equal(content(next), content(old));
+
+export function customResource(kind: ResourceKind): KindRules {
+  return { kind, custom: true, status: {}, isNewGeneration: contentChanged };
+}
+
+export const STANDARD_KINDS: readonly KindRules[] = [
+  customResource(kinds.Function),
+  customResource(kinds.Environment),
+  customResource(kinds.Package),
+  rules<Pod>(kinds.Pod, {
+    status: { initial: { phase: "Pending" } },
+    isNewGeneration: contentChanged,
+    fill({ spec }, old) {
+      defaultPodSpec(spec);
+      const schedulable = spec.schedulerName === "default-scheduler" && !spec.schedulingGates;
+      if (schedulable && !old) spec.nodeName ||= NODE_NAME;
+    },
+    fault: podFault,
+  }),
+  rules<Deployment>(kinds.Deployment, {
+    status: { initial: {} },
+    isNewGeneration: (next, old) =>
+      contentChanged(next, old) || !equal(next.metadata.annotations, old.metadata.annotations),
+    fill: defaultDeployment,
+    fault: deploymentFault,
+  }),
+  rules(replicaSets, { isNewGeneration: contentChanged }),
+  rules(kinds.Service, {
+    name: SERVICE_NAME,
+    status: { initial: { loadBalancer: {} } },
+    fill: (next, old, n) =>
+      defaultService(
+        next,
+        () => old?.spec.clusterIP ?? `10.${96 + ((n >> 16) & 15)}.${(n >> 8) & 255}.${n & 255}`,
+      ),
+    fault: serviceFault,
+  }),
+  rules(kinds.HorizontalPodAutoscaler, {
+    status: { initial: { desiredReplicas: 0 } },
+    fill({ spec }) {
+      const target = { type: "Utilization", averageUtilization: 80 };
+      spec.minReplicas ??= 1;
+      spec.metrics ??= [{ type: "Resource", resource: { name: "cpu", target } }];
+    },
+    fault: autoscalerFault,
+  }),
+  rules(kinds.Secret, { fill: defaultSecret }),
+  rules(kinds.ConfigMap),
+  rules(kinds.Event, { name: PATH_SEGMENT }),
+  rules(kinds.ServiceAccount),
+  rules(kinds.Namespace, { name: DNS_LABEL, status: { initial: { phase: "Active" } } }),
+  rules(kinds.Lease, {
+    fault({ spec }) {
+      const times = [spec?.acquireTime, spec?.renewTime];
+      const malformed = times.find((time) => time && !/\.\d{6}(Z|[+-])/.test(time));
+      return malformed && `spec: Invalid value: "${malformed}": needs six fraction digits`;
+    },
+  }),
+  rules(kinds.Role, { name: PATH_SEGMENT }),
+  rules(kinds.RoleBinding, { name: PATH_SEGMENT }),
+];

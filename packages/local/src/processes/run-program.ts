@@ -1,0 +1,124 @@
+import { mkdirSync } from "node:fs";
+import { identityOf, messageOf, onAbort } from "@fnexec/core";
+import type { Container, KubeClient, Logger, Pod } from "@fnexec/core";
+import { RUNTIME_PROGRAM, parseFetcherArguments, startFetcher } from "@fnexec/node-runtime";
+import { expandVariables } from "../node/container-env.js";
+import { LOOPBACK } from "./port-reservation.js";
+import { FETCHER_PORT, RUNTIME_PORT, probedPort } from "./programs.js";
+import type { Program } from "./programs.js";
+import { followReadiness } from "./readiness.js";
+import { runProcess } from "./run-process.js";
+import type { Exit, ProcessOptions } from "./run-process.js";
+import { under } from "./volumes.js";
+
+/** All that a process gets of this one's environment. */
+const INHERITED = ["PATH", "HOME", "TMPDIR", "LANG", "TZ"];
+
+export interface ProgramContext extends Pick<ProcessOptions, "watchdog" | "terminate" | "kill"> {
+  pod: Pod;
+  container: Container;
+  env: Record<string, string>;
+  /** Stands for the container's `/`. */
+  root: string;
+  /** From the pod's ports to loopback ports. */
+  ports: ReadonlyMap<number, number>;
+  kube: KubeClient;
+  /** Adds the names of the pod, the container and the function. */
+  logger: Logger;
+  ready: (ready: boolean) => void;
+}
+
+/** Resolves when the program has ended. Rejects if it cannot start. */
+export async function runProgram(program: Program, context: ProgramContext): Promise<Exit> {
+  if (program.type === "command") return runCommand(program, context);
+  if (program.type === "runtime") return runRuntime(program, context);
+  if (program.type === "fetcher") return runFetcher(context);
+  context.logger.warn({}, "this sidecar's command is not run in the local cluster");
+  context.ready(true);
+  return untilStopped(context);
+}
+
+function runRuntime({ port }: Program, context: ProgramContext): Promise<Exit> {
+  const { root, ports } = context;
+  const flags = ["--port", `${ports.get(port!)}`, "--host", LOOPBACK, "--root", root];
+  const fetcherPort = port !== FETCHER_PORT && ports.get(FETCHER_PORT);
+  if (fetcherPort) flags.push("--fetcher-url", `http://${LOOPBACK}:${fetcherPort}`);
+  return runProcess({
+    ...processOptions(context),
+    command: [process.execPath, RUNTIME_PROGRAM, ...flags],
+    onMessage: () => context.ready(true),
+  });
+}
+
+async function runCommand(
+  program: Extract<Program, { type: "command" }>,
+  context: ProgramContext,
+): Promise<Exit> {
+  const { container, root, ports } = context;
+  const options = processOptions({ ...context, env: { ...program.env, ...context.env } });
+  const env = {
+    ...options.env,
+    ...Object.fromEntries([...ports].map(([port, mapped]) => [`PORT_${port}`, `${mapped}`])),
+    ...(program.port && { PORT: `${ports.get(program.port)}` }),
+    HOST: LOOPBACK,
+  };
+  const isMounted = (path: string) =>
+    container.volumeMounts?.some((it) => `${path}/`.startsWith(it.mountPath.replace(/\/?$/, "/")));
+  const args = program.args
+    .map((it) => expandVariables(it, env))
+    .map((it) => (isMounted(it) ? under(root, it) : it));
+  const cwd = program.cwd ?? under(root, (container.workingDir as string | undefined) ?? "/");
+  if (!program.cwd) mkdirSync(cwd, { recursive: true });
+
+  const ended = new AbortController();
+  const port = ports.get(probedPort(container) ?? program.port ?? 0);
+  if (port) void followReadiness(port, container.readinessProbe, context.ready, ended.signal);
+  else context.ready(true);
+  const command = [...program.command, ...args];
+  return runProcess({ ...options, command, cwd, env }).finally(() => ended.abort());
+}
+
+/** The sidecar runs none of the user's code, so it needs no process. */
+async function runFetcher(context: ProgramContext): Promise<Exit> {
+  const { container, ports, kube, root, env, logger } = context;
+  const [, ...args] = [...(container.command ?? []), ...(container.args ?? [])];
+  const runtimePort = ports.get(RUNTIME_PORT);
+  const fetcher = await startFetcher({
+    ...parseFetcherArguments(args.map((it) => expandVariables(it, env))),
+    kube,
+    root,
+    env,
+    logger,
+    pod: identityOf(context.pod),
+    host: LOOPBACK,
+    port: ports.get(FETCHER_PORT),
+    runtimeAddress: () => (runtimePort ? `${LOOPBACK}:${runtimePort}` : undefined),
+  });
+  const stopped = untilStopped(context);
+  const ended = fetcher.started.then(
+    () => (context.ready(true), stopped),
+    (error: unknown) => ({ exitCode: 1, message: messageOf(error) }),
+  );
+  return Promise.race([stopped, ended]).finally(() => fetcher.stop());
+}
+
+function untilStopped({ terminate, kill }: ProgramContext): Promise<Exit> {
+  return new Promise((resolve) => {
+    for (const signal of [terminate, kill]) onAbort(signal, () => resolve({ exitCode: 0 }));
+  });
+}
+
+function processOptions({ pod, root, env, logger, watchdog, terminate, kill }: ProgramContext) {
+  const set = INHERITED.filter((name) => process.env[name]);
+  const inherited = Object.fromEntries(set.map((name) => [name, process.env[name]!]));
+  const onLine: ProcessOptions["onLine"] = (stream, line) =>
+    logger[stream === "stdout" ? "info" : "warn"]({ stream }, line);
+  return {
+    watchdog,
+    terminate,
+    kill,
+    onLine,
+    cwd: root,
+    env: { ...inherited, HOSTNAME: pod.metadata.name, CONTAINER_ROOT: root, ...env },
+  };
+}

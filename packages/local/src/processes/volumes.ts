@@ -1,0 +1,81 @@
+import { lstatSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Container, Pod } from "@fnexec/core";
+import type { StoreView } from "../api/object-store.js";
+import { podField, readData } from "../node/container-env.js";
+
+interface DataSource {
+  name?: string;
+  secretName?: string;
+  optional?: boolean;
+  items?: { key: string; path: string }[];
+}
+
+interface VolumeSource {
+  secret?: DataSource;
+  configMap?: DataSource;
+  downwardAPI?: { items?: { path: string; fieldRef?: { fieldPath: string } }[] };
+  projected?: { sources?: VolumeSource[] };
+  serviceAccountToken?: object;
+}
+
+/** Joins as a container would see it: `..` stops at `root`. */
+export function under(root: string, path: string): string {
+  return join(root, join("/", path).replace(/\/$/, ""));
+}
+
+/**
+ * Makes a folder that stands for the container's `/`, with a link at each mount path to the pod's
+ * volume, and returns it. Throws when a Secret or ConfigMap is missing.
+ */
+export function mountVolumes(
+  store: StoreView,
+  pod: Pod,
+  container: Container,
+  podFolder: string,
+): string {
+  const root = join(podFolder, "containers", container.name);
+  mkdirSync(root, { recursive: true });
+  const mounts = (container.volumeMounts ?? []).toSorted(
+    (a, b) => a.mountPath.length - b.mountPath.length,
+  );
+  for (const { name, mountPath, subPath = "" } of mounts) {
+    const folder = under(join(podFolder, "volumes"), name);
+    const volume = pod.spec.volumes!.find((it) => it.name === name) as VolumeSource;
+    for (const [path, content] of filesOf(store, pod, volume)) {
+      mkdirSync(dirname(under(folder, path)), { recursive: true });
+      writeFileSync(under(folder, path), content);
+    }
+    const [target, link] = [under(folder, subPath), under(root, mountPath)];
+    if (!exists(target)) mkdirSync(target, { recursive: true });
+    mkdirSync(dirname(link), { recursive: true });
+    if (!exists(link)) symlinkSync(target, link);
+  }
+  return root;
+}
+
+function exists(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+function filesOf(store: StoreView, pod: Pod, volume: VolumeSource): [string, string | Buffer][] {
+  const { secret, configMap, downwardAPI, projected } = volume;
+  const source = secret ?? configMap;
+  if (source) {
+    const { name = source.secretName ?? "", optional, items } = source;
+    const kind = secret ? "secret" : "configmap";
+    const data = readData(store, kind, pod.metadata.namespace, { name, optional });
+    if (!items) return [...data];
+    const missing = items.find(({ key }) => !data.has(key));
+    if (missing && !optional) throw new Error(`${kind} "${name}" has no key ${missing.key}`);
+    return items.filter(({ key }) => data.has(key)).map(({ key, path }) => [path, data.get(key)!]);
+  }
+  if (downwardAPI) {
+    const items = downwardAPI.items ?? [];
+    return items.map(({ path, fieldRef }) => [path, podField(pod, fieldRef?.fieldPath ?? "")]);
+  }
+  const sources = projected?.sources ?? [];
+  // No API listens for pods, so a volume of credentials for it stays empty.
+  if (sources.some((it) => it.serviceAccountToken)) return [];
+  return sources.flatMap((it) => filesOf(store, pod, it));
+}

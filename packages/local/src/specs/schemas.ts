@@ -1,0 +1,140 @@
+import { EXECUTOR_TYPE_ANNOTATION } from "@fnexec/core";
+import { z } from "zod";
+import { DNS_LABEL, DNS_SUBDOMAIN, LABEL_KEY, LABEL_VALUE } from "../api/validation.js";
+import { flag, list, map, mapping, matching, optionals, text, whole } from "./field-types.js";
+
+const orEmpty = (pattern: RegExp) => new RegExp(`^$|${pattern.source}`);
+const NAME = "a name of lower-case letters, digits and '-'";
+const DATA_KEY = /^[\w.-]+$/;
+const passed = z.unknown();
+
+const base64 = text.transform((it) => it.replace(/\s/g, "")).pipe(z.base64("must be base64"));
+const quantity = matching(
+  /^[+]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?$/,
+  "a quantity such as 100m or 64Mi",
+);
+const resources = optionals({ requests: map(quantity), limits: map(quantity) });
+
+const metadata = mapping({
+  name: matching(DNS_SUBDOMAIN, NAME),
+  namespace: matching(orEmpty(DNS_LABEL), NAME).optional(),
+  labels: map(matching(LABEL_VALUE, "a label value"), LABEL_KEY).optional(),
+  annotations: map().optional(),
+});
+
+const reference = optionals({ name: text, namespace: text });
+
+const container = optionals({
+  name: text,
+  image: text,
+  command: list(text),
+  args: list(text),
+  env: list(mapping({ name: text, value: text.optional() })),
+  ports: list(mapping({ containerPort: whole(1, 65_535), name: text.optional() })),
+  volumeMounts: list(mapping({ name: text, mountPath: text, readOnly: flag.optional() })),
+  resources,
+});
+
+const podSpec = optionals({
+  containers: list(container),
+  initContainers: list(container),
+  volumes: list(mapping({ name: text })),
+  nodeSelector: map(),
+  terminationGracePeriodSeconds: whole(),
+});
+
+export const EXECUTION_FIELDS = {
+  ExecutorType: matching(
+    /^(|poolmgr|newdeploy|container)$/,
+    `poolmgr, newdeploy or container (the annotation ${EXECUTOR_TYPE_ANNOTATION} selects others)`,
+  ),
+  MinScale: whole(),
+  MaxScale: whole(),
+  TargetCPUPercent: whole(0, 100),
+  SpecializationTimeout: whole(),
+  hpaMetrics: list(optionals({})),
+  hpaBehavior: optionals({}),
+};
+
+export const FUNCTION_FIELDS = {
+  environment: reference,
+  package: optionals({
+    packageref: optionals({ name: text, namespace: text, resourceversion: text }),
+    functionName: text,
+  }),
+  secrets: list(reference),
+  configmaps: list(reference),
+  resources,
+  InvokeStrategy: optionals({
+    StrategyType: text,
+    ExecutionStrategy: optionals(EXECUTION_FIELDS).refine(
+      ({ MinScale = 0, MaxScale = 0 }) => MaxScale === 0 || MinScale <= MaxScale,
+      { path: ["MaxScale"], error: "must not be less than MinScale" },
+    ),
+  }),
+  functionTimeout: whole(),
+  idletimeout: whole(),
+  concurrency: whole(),
+  requestsPerPod: whole(),
+  onceOnly: flag,
+  retainPods: whole(),
+  podspec: podSpec,
+  streaming: passed,
+  tool: passed,
+};
+
+export const ENVIRONMENT_FIELDS = {
+  version: whole(1, 3),
+  runtime: mapping({
+    image: matching(/^\S+$/, "an image name"),
+    container: container.optional(),
+    podspec: podSpec.optional(),
+  }),
+  ...z
+    .object({
+      builder: optionals({ container, podspec: podSpec }),
+      poolsize: whole(),
+      allowedFunctionsPerContainer: matching(/^(|single|infinite)$/, "single or infinite"),
+      resources,
+      terminationGracePeriod: whole(),
+      keeparchive: flag,
+      imagepullsecret: text,
+      allowAccessToExternalNetwork: flag,
+    })
+    .partial().shape,
+};
+
+const archive = optionals({
+  type: text,
+  url: text,
+  literal: base64,
+  checksum: optionals({ type: text, sum: text }),
+});
+
+export const schemas = {
+  Function: mapping({ metadata, spec: optionals(FUNCTION_FIELDS) }),
+  Environment: mapping({ metadata, spec: mapping(ENVIRONMENT_FIELDS) }),
+  Package: mapping({
+    metadata,
+    spec: optionals({ environment: reference, source: archive, deployment: archive }),
+  }),
+  Secret: mapping({
+    metadata,
+    data: map(base64, DATA_KEY).optional(),
+    stringData: map(text, DATA_KEY).optional(),
+  }),
+  ConfigMap: mapping({
+    metadata,
+    data: map(text, DATA_KEY).optional(),
+    binaryData: map(base64, DATA_KEY).optional(),
+  }),
+  ArchiveUploadSpec: mapping({
+    name: matching(/./, "a name"),
+    include: list(matching(/./, "a path")).min(1, "must name at least one path"),
+    exclude: list(text).optional(),
+    rootdir: text.optional(),
+  }),
+};
+
+export type SpecKind = keyof typeof schemas;
+export type Parsed<K extends SpecKind> = z.output<(typeof schemas)[K]>;

@@ -1,0 +1,93 @@
+import { isJsonObject } from "../api/json.js";
+import type { JsonObject } from "../api/json.js";
+import { ENVIRONMENT_FIELDS, EXECUTION_FIELDS, FUNCTION_FIELDS, schemas } from "./schemas.js";
+import type { Parsed, SpecKind } from "./schemas.js";
+import type { FieldPath, Locator, SpecProblem } from "./spec-problem.js";
+import { parseYamlFile } from "./yaml-documents.js";
+import type { YamlDocument } from "./yaml-documents.js";
+
+/** Fission's kinds that are no business of an executor. */
+const IGNORED_KIND = /^(DeploymentConfig|CanaryConfig|\w+Trigger)$/i;
+const KINDS = Object.keys(schemas) as SpecKind[];
+
+export type SpecDocument<K extends SpecKind = SpecKind> = {
+  [Kind in K]: { kind: Kind; value: Parsed<Kind>; at: Locator };
+}[K];
+
+export interface Findings {
+  errors: SpecProblem[];
+  notices: SpecProblem[];
+}
+
+/** The valid documents of one file. What is wrong with the others goes to `findings`. */
+export function parseSpecFile(file: string, bytes: Buffer, findings: Findings): SpecDocument[] {
+  return parseYamlFile(file, bytes, findings.errors).flatMap((it) => parseDocument(it, findings));
+}
+
+function parseDocument({ value, at }: YamlDocument, findings: Findings): SpecDocument[] {
+  const { errors, notices } = findings;
+  if (!isJsonObject(value)) {
+    errors.push(at([], "a document must be a mapping with a kind"));
+    return [];
+  }
+  const written = field(value, "kind");
+  const name = typeof written === "string" ? written : "";
+  const kind = KINDS.find((it) => it.toLowerCase() === name.toLowerCase());
+  const items = field(value, "items");
+  if (name.endsWith("List") && Array.isArray(items)) {
+    return items.flatMap((item: unknown, i) => {
+      const within: Locator = (path, reason) => at(["items", i, ...path], reason);
+      return parseDocument({ value: item, at: within }, findings);
+    });
+  }
+  if (!kind) {
+    if (IGNORED_KIND.test(name)) return [];
+    const apiVersion = field(value, "apiVersion");
+    const isForeign = typeof apiVersion === "string" && !apiVersion.startsWith("fission.io");
+    if (name && isForeign) notices.push(at(["kind"], `a ${name} is not loaded`));
+    else {
+      errors.push(
+        at(["kind"], name ? `"${name}" is not ${KINDS.join(", ")} or a trigger` : "is required"),
+      );
+    }
+    return [];
+  }
+
+  const result = schemas[kind].safeParse(value);
+  if (!result.success) {
+    errors.push(...result.error.issues.map((issue) => at(issue.path, issue.message)));
+    return [];
+  }
+  const document = { kind, value: result.data, at } as SpecDocument;
+  notices.push(
+    ...unknownFields(document).map((path) => at(path, "is not a field that fnexec reads")),
+  );
+  const missing = missingField(document);
+  if (missing) errors.push(at(missing, "is required"));
+  return missing ? [] : [document];
+}
+
+function field(object: JsonObject, name: string): unknown {
+  return Object.entries(object).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}
+
+/** Likely typos. They pass through all the same, as they may be newer than this code. */
+function unknownFields({ kind, value }: SpecDocument): FieldPath[] {
+  const beyond = (known: object, object: object | undefined, ...path: string[]) =>
+    Object.keys(object ?? {}).flatMap((key) => (key in known ? [] : [[...path, key]]));
+  if (kind === "Environment") return beyond(ENVIRONMENT_FIELDS, value.spec, "spec");
+  if (kind !== "Function") return [];
+  const execution = value.spec.InvokeStrategy?.ExecutionStrategy;
+  return [
+    ...beyond(FUNCTION_FIELDS, value.spec, "spec"),
+    ...beyond(EXECUTION_FIELDS, execution, "spec", "InvokeStrategy", "ExecutionStrategy"),
+  ];
+}
+
+function missingField({ kind, value }: SpecDocument): FieldPath | undefined {
+  if (kind !== "Function") return undefined;
+  const { InvokeStrategy, podspec, environment } = value.spec;
+  const isContainer = InvokeStrategy?.ExecutionStrategy?.ExecutorType === "container";
+  if (isContainer) return podspec ? undefined : ["spec", "podspec"];
+  return podspec || environment?.name ? undefined : ["spec", "environment", "name"];
+}

@@ -1,0 +1,37 @@
+import { backoffMs, messageOf, sleep, systemClock } from "@fnexec/core";
+import { isDialRefused, post } from "../post.js";
+import { RUNTIME_PORT } from "../protocol.js";
+import type { LoadRequest } from "../protocol.js";
+import { Refusal } from "../refusal.js";
+import type { StartFetcherOptions } from "./options.js";
+
+const RUNTIME_START_MS = 120_000;
+
+/** Asks the runtime to load, waiting for it to listen. Its refusal is passed on as it is. */
+export async function callRuntime(
+  request: LoadRequest,
+  { runtimeAddress = `127.0.0.1:${RUNTIME_PORT}`, clock = systemClock }: StartFetcherOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const [path, type, body] =
+    (request.envVersion ?? 1) >= 2
+      ? ["/v2/specialize", "application/json", JSON.stringify(request)]
+      : ["/specialize", "text/plain", ""];
+  const deadline = clock.now() + RUNTIME_START_MS;
+
+  for (let attempt = 1; clock.now() < deadline; attempt++) {
+    const address = typeof runtimeAddress === "string" ? runtimeAddress : runtimeAddress();
+    const answer =
+      address &&
+      (await post(`http://${address}${path}`, body, { "content-type": type }, signal).catch(
+        (error: unknown) => {
+          if (isDialRefused(error)) return undefined;
+          throw new Refusal(500, `the runtime did not answer the load: ${messageOf(error)}`);
+        },
+      ));
+    if (answer && answer.status < 300) return;
+    if (answer) throw new Refusal(answer.status, answer.text);
+    await sleep(clock, backoffMs(attempt, 5, 100), signal);
+  }
+  throw new Refusal(500, `the runtime did not listen within ${RUNTIME_START_MS / 1000} s`);
+}

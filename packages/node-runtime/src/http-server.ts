@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { AddressInfo, Socket } from "node:net";
+import { Refusal, causeOf } from "./refusal.js";
+
+const IDLE_SWEEP_MS = 25;
+/** How long a drain waits for the first request on a connection. */
+const FIRST_REQUEST_MS = 1000;
+
+export interface Listening {
+  port: number;
+  /** Takes no new connection, and resolves when the last request has been answered. */
+  drain(this: void): Promise<void>;
+}
+
+/** Idle connections stay open until the drain, so a caller's pool never races a close. */
+export async function listen(server: Server, port: number, host?: string): Promise<Listening> {
+  server.keepAliveTimeout = 0;
+  server.requestTimeout = 0;
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) =>
+    sockets.add(socket.on("close", () => sockets.delete(socket))),
+  );
+  await once(server.listen({ port, host, backlog: 4096 }), "listening");
+  return { port: (server.address() as AddressInfo).port, drain: () => drain(server, sockets) };
+}
+
+async function drain(server: Server, sockets: ReadonlySet<Socket>): Promise<void> {
+  const sweep = setInterval(() => server.closeIdleConnections(), IDLE_SWEEP_MS);
+  // Proxies dial ahead of need, and to Node a connection that was never used is not idle.
+  const unused = setTimeout(() => {
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+  }, FIRST_REQUEST_MS);
+  await new Promise((resolve) => server.close(resolve));
+  clearInterval(sweep);
+  clearTimeout(unused);
+}
+
+/** Refuses a body over the limit with 413. The excess is discarded, so that the answer arrives. */
+export function readBody(request: IncomingMessage, limitBytes: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request.on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size <= limitBytes) chunks.push(chunk);
+      else reject(new Refusal(413, `the body is over the limit of ${limitBytes} bytes`));
+    });
+    request.on("end", () => resolve(Buffer.concat(chunks)));
+    request.on("error", reject);
+  });
+}
+
+export function parseJson(body: Buffer | string): unknown {
+  try {
+    return JSON.parse(body.toString());
+  } catch (error) {
+    throw new Refusal(400, `malformed JSON: ${causeOf(error)}`);
+  }
+}
+
+export function pathOf({ url = "/" }: IncomingMessage): string {
+  const query = url.indexOf("?");
+  return query < 0 ? url : url.slice(0, query);
+}
+
+/** Anything but a `Refusal` is a 500. */
+export function answerFailure(response: ServerResponse, error: unknown): void {
+  if (response.headersSent) return void response.destroy();
+  response.statusCode = error instanceof Refusal ? error.status : 500;
+  response.setHeader("content-type", "text/plain; charset=utf-8");
+  response.end(causeOf(error));
+}

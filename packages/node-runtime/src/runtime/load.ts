@@ -1,0 +1,52 @@
+import { rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import type { ArchiveSource } from "../archive/install.js";
+import { joinInside } from "../archive/paths.js";
+import { ACCEPT_CODE_VARIABLE, SHARED_DIR } from "../protocol.js";
+import type { LoadRequest } from "../protocol.js";
+import { Refusal } from "../refusal.js";
+import { importHandler } from "./entry-point.js";
+import type { LoadedFunctions } from "./loaded-functions.js";
+import type { RuntimeSettings } from "./settings.js";
+
+/** Carries out a load call. Code that cannot be loaded is refused with 500 and the cause. */
+export async function load(
+  functions: LoadedFunctions,
+  body: unknown,
+  { root, acceptCode }: RuntimeSettings,
+): Promise<void> {
+  const { filepath, functionName, FunctionMetadata, source } = (body ?? {}) as Partial<LoadRequest>;
+  if (typeof filepath !== "string" || !filepath) throw new Refusal(400, "filepath is missing");
+  if (source && !acceptCode) {
+    throw new Refusal(403, `a load may carry code only with ${ACCEPT_CODE_VARIABLE}=true`);
+  }
+  const archive = source && archiveOf(source);
+  const path = archive ? joinInside(root + SHARED_DIR, root + filepath) : join(root, filepath);
+  const uid = FunctionMetadata?.uid ?? "";
+
+  await functions.load(uid, basename(filepath) === uid, async () => {
+    if (archive) {
+      const { installArchive } = await import("../archive/install.js");
+      await rm(path, { recursive: true, force: true });
+      await installArchive(archive, path);
+    }
+    return importHandler(path, functionName ?? "").catch((error: unknown) => {
+      console.error("The function failed to load:", error);
+      throw new Refusal(500, `the function failed to load: ${describe(error)}`);
+    });
+  });
+}
+
+function archiveOf(source: object): ArchiveSource {
+  const { code, base64, url, sha256 } = source as Record<string, unknown>;
+  if (typeof code === "string") return { bytes: Buffer.from(code) };
+  if (typeof base64 === "string") return { bytes: Buffer.from(base64, "base64") };
+  if (typeof url === "string" && typeof sha256 === "string" && sha256) return { url, sha256 };
+  throw new Refusal(400, "source needs code, base64, or url with sha256");
+}
+
+/** Node puts the file and line of a syntax error ahead of the stack. */
+function describe(error: unknown): string {
+  const place = error instanceof SyntaxError && /^\S+:\d+$/m.exec(error.stack ?? "")?.[0];
+  return place ? `${String(error)} (${basename(place)})` : String(error);
+}

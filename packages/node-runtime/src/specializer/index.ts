@@ -1,0 +1,2 @@
+export { directSpecializer } from "./direct-specializer.js";
+export type { DirectSpecializerOptions, FunctionSource } from "./direct-specializer.js";
