@@ -1,0 +1,144 @@
+import { duration, element, note, resourceName, table, timeOfDay, withTitle } from "./elements.js";
+
+const MAX_ROWS = 100;
+const MAX_SERVICES = 5;
+const MAX_DOTS = 60;
+/** The API server sends a healthy watch a bookmark each minute. */
+const STALE_WATCH_MS = 150_000;
+
+const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);
+const badge = (tone, text) => element(`span.badge.${tone}`, text);
+
+export function summary({ name, state, leader, namespaces }, isConnected) {
+  const served = namespaces === "all" ? "all namespaces" : namespaces.join(", ");
+  const leading = state === "standby" && leader ? ` · led by ${leader}` : "";
+  return [
+    element("h1", name),
+    isConnected ? badge(state === "ready" ? "good" : "busy", state) : badge("bad", "disconnected"),
+    element("span.muted", `serving ${served}${leading}`),
+  ];
+}
+
+export function problems({ specErrors, watches }) {
+  const problem = (title, text) =>
+    element("div.problem", element("strong", title), element("pre", text));
+  const stale = watches.filter((watch) => watch.staleMs > STALE_WATCH_MS);
+  return [
+    ...specErrors.map((text) =>
+      problem("A spec was not applied. Its last good version serves.", text),
+    ),
+    ...stale.map(({ kind, staleMs }) =>
+      problem(
+        "The API server is silent.",
+        `No word on the ${kind} watch for ${duration(staleMs)}.`,
+      ),
+    ),
+  ];
+}
+
+export function totals({ functions, pools, coldStarts }) {
+  const services = functions.flatMap((fn) => fn.services);
+  const times = coldStarts.filter((it) => !it.error).map((it) => it.durationMs);
+  const median = times.toSorted((a, b) => a - b)[times.length >> 1];
+  return Object.entries({
+    functions: functions.length,
+    "services up": services.filter((service) => service.valid).length,
+    "requests running": sum(services, (service) => service.leases),
+    "requests waiting": sum(functions, (fn) => fn.waiting),
+    "warm pods": sum(pools, (pool) => pool.pods.filter((pod) => pod.ready).length),
+    "median cold start": median === undefined ? "–" : duration(median),
+  }).map(([label, value]) => element("div", element("b", `${value}`), label));
+}
+
+/** Failing functions come first, then those that have something running. */
+export function functions(state, filter) {
+  const rank = (fn) => (fn.failure ? 0 : fn.services.length + fn.starting > 0 ? 1 : 2);
+  const key = (fn) => `${fn.namespace}/${fn.name}`;
+  const matching = state.functions
+    .filter((fn) => key(fn).includes(filter))
+    .sort((a, b) => rank(a) - rank(b) || (key(a) < key(b) ? -1 : 1));
+  if (matching.length === 0) return [note(filter ? "No function matches." : "No functions yet.")];
+  const rows = matching
+    .slice(0, MAX_ROWS)
+    .map((fn) => [
+      resourceName(fn),
+      fn.strategy,
+      conditionOf(fn),
+      `${sum(fn.services, (service) => service.leases)}`,
+      `${fn.waiting}`,
+      [
+        fn.failure && reasonOf(fn.failure),
+        ...fn.services.slice(0, MAX_SERVICES).map((service) => serviceLine(service, state.takenAt)),
+        more(fn.services.length - MAX_SERVICES),
+      ],
+    ]);
+  return [
+    table(["Function", "Strategy", "State", "#Running", "#Waiting", "Pods and Deployments"], rows),
+    more(matching.length - MAX_ROWS),
+  ];
+}
+
+export function pools(state) {
+  if (state.pools.length === 0) return [note("No pools.")];
+  const dot = ({ name, ready }) =>
+    withTitle(element(ready ? "i.pod.ready" : "i.pod"), `${name}: ${ready ? "ready" : "starting"}`);
+  const rows = state.pools
+    .slice(0, MAX_ROWS)
+    .map(({ environment, strategy, size, waiting, pods, problem }) => [
+      resourceName(environment),
+      strategy,
+      `${pods.filter((pod) => pod.ready).length} of ${size}`,
+      `${waiting}`,
+      [...pods.slice(0, MAX_DOTS).map(dot), problem && element("div.reason", problem)],
+    ]);
+  return [
+    table(["Environment", "Strategy", "#Ready", "#Waiting", "Unclaimed pods"], rows),
+    more(state.pools.length - MAX_ROWS),
+  ];
+}
+
+export function failures(state) {
+  if (state.failures.length === 0) return [note("None.")];
+  const rows = state.failures
+    .toSorted((a, b) => b.at - a.at)
+    .slice(0, 10)
+    .map(({ at, function: fn, error }) => [timeOfDay(at), resourceName(fn), reasonOf(error)]);
+  return [table(["Time", "Function", "Cause"], rows)];
+}
+
+function conditionOf({ failure, starting, services }) {
+  if (failure) return badge("bad", "failing");
+  if (starting > 0) return badge("busy", "starting");
+  return services.some((it) => it.valid) ? badge("good", "warm") : badge("idle", "cold");
+}
+
+function reasonOf({ code, phase, field, reason }) {
+  const text = field ? `${field}: ${reason}` : reason;
+  return element(
+    "div.reason",
+    withTitle(element("code", code), `in the phase ${phase}`),
+    " ",
+    text,
+  );
+}
+
+function serviceLine(service, now) {
+  const { name, address, leases, slots, valid, draining, pinned, affinityKey } = service;
+  const idleSeconds = Math.max(0, Math.floor((now - service.lastUsedAt) / 1000));
+  const facts = [
+    leases > 0 ? `${leases}${slots ? ` of ${slots}` : ""} in use` : `idle ${idleSeconds} s`,
+    !valid && "not ready",
+    draining && "draining",
+    pinned && "pinned",
+    affinityKey !== undefined && `key ${affinityKey}`,
+  ];
+  return element(
+    "div.service",
+    withTitle(element("code", name), `${name} at ${address}`),
+    element("span.muted", facts.filter(Boolean).join(" · ")),
+  );
+}
+
+function more(count) {
+  return count > 0 && note(`and ${count} more`);
+}

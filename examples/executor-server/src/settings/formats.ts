@@ -1,0 +1,127 @@
+import { parseLabelSelector, parseQuantity } from "@fnexec/core";
+import { UsageError } from "./usage-error.js";
+
+/** One kind of value that a flag or a variable takes. */
+export interface Format<T> {
+  /** Completes "must be ...". */
+  expected: string;
+  /** Returns nothing, or throws, if the text is not such a value. */
+  parse(text: string): T | undefined;
+}
+
+export interface ListenAddress {
+  host: string | undefined;
+  port: number;
+}
+
+/** Throws a `UsageError` that names the flag or variable. */
+export function parseAs<T>(format: Format<T>, name: string, text: string): T {
+  let value: T | undefined;
+  try {
+    value = format.parse(text);
+  } catch {
+    // Reported below, in the same words as any other bad value.
+  }
+  if (value !== undefined) return value;
+  throw new UsageError(`${name} must be ${format.expected}, not ${JSON.stringify(text)}`);
+}
+
+export const text: Format<string> = { expected: "given a value", parse: (it) => it || undefined };
+
+export const boolean: Format<boolean> = {
+  expected: "true or false",
+  parse: (it) => (/^(1|t|true)$/i.test(it) ? true : /^(0|f|false)$/i.test(it) ? false : undefined),
+};
+
+export const executorName: Format<string> = {
+  expected: "a lowercase DNS label of at most 20 characters that starts with a letter",
+  parse: (it) => (/^[a-z]([a-z0-9-]{0,18}[a-z0-9])?$/.test(it) ? it : undefined),
+};
+
+export function integer(min: number, max = Number.MAX_SAFE_INTEGER): Format<number> {
+  const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
+  return {
+    expected: `a whole number ${range}`,
+    parse: (it) => (/^\d+$/.test(it) && +it >= min && +it <= max ? Number(it) : undefined),
+  };
+}
+
+export const port = integer(0, 65_535);
+
+export function decimal(max = Infinity): Format<number> {
+  return {
+    expected: max === Infinity ? "a number of 0 or more" : `a number from 0 to ${max}`,
+    parse: (it) => (/^\d*\.?\d+$/.test(it) && Number(it) <= max ? Number(it) : undefined),
+  };
+}
+
+export function oneOf<const T extends string>(...choices: T[]): Format<T> {
+  return {
+    expected: `one of ${choices.join(", ")}`,
+    parse: (it) => choices.find((choice) => choice === it),
+  };
+}
+
+const UNIT_MS = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const DURATION_PART = /(\d+(?:\.\d+)?)(ns|us|µs|ms|s|m|h)/g;
+
+/** Go's notation, to milliseconds. */
+export const durationMs: Format<number> = {
+  expected: "a duration such as 30s or 1m30s",
+  parse(it) {
+    if (it === "0") return 0;
+    const parts = [...it.matchAll(DURATION_PART)];
+    if (parts.length === 0 || parts.map(([part]) => part).join("") !== it) return undefined;
+    return parts.reduce((sum, [, n, unit]) => sum + +n! * UNIT_MS[unit as keyof typeof UNIT_MS], 0);
+  },
+};
+
+export const positiveDurationMs: Format<number> = {
+  expected: "a duration above zero, such as 30s or 1m30s",
+  parse: (it) => durationMs.parse(it) || undefined,
+};
+
+export const quantity: Format<string> = {
+  expected: "a quantity such as 10m or 16Mi",
+  parse: (it) => (parseQuantity(it) >= 0 ? it : undefined),
+};
+
+export const dnsLabel: Format<string> = {
+  expected: "up to 63 lowercase letters, digits and inner dashes",
+  parse: (it) => (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(it) ? it : undefined),
+};
+
+export const objectName: Format<string> = {
+  expected: "up to 253 lowercase letters, digits, and inner dashes and dots",
+  parse: (it) => (/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(it) ? it : undefined),
+};
+
+export const labelSelector: Format<string> = {
+  expected: "a label selector such as team=blue",
+  parse(it) {
+    parseLabelSelector(it);
+    return it;
+  },
+};
+
+export function listOf<T>(item: Format<T>): Format<T[]> {
+  return {
+    expected: `a list with commas, each ${item.expected}`,
+    parse(it) {
+      const parts = it.split(",").map((part) => part.trim());
+      const values = parts.filter(Boolean).map((part) => item.parse(part));
+      return values.length > 0 && values.every((value) => value !== undefined) ? values : undefined;
+    },
+  };
+}
+
+export const listenAddress: Format<ListenAddress> = {
+  expected: "a port, or host:port",
+  parse(it) {
+    const [, bracketed, host, digits = ""] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d+)$/.exec(it) ?? [];
+    const number = port.parse(digits);
+    return number === undefined
+      ? undefined
+      : { host: bracketed || host || undefined, port: number };
+  },
+};

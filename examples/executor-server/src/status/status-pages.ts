@@ -1,0 +1,52 @@
+import { readFile } from "node:fs/promises";
+import type { RequestListener, ServerResponse } from "node:http";
+import { messageOf } from "@fnexec/core";
+import type { Executor } from "@fnexec/core";
+import type { Cluster } from "../cluster.js";
+
+type Pages = Record<string, RequestListener>;
+
+const ASSETS = new URL("../../public/", import.meta.url);
+const HEADERS = {
+  "Cache-Control": "no-store",
+  "Content-Security-Policy":
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; " +
+    "img-src data:; base-uri 'none'; frame-ancestors 'none'",
+};
+
+/** The live page, its assets and the state that it asks for each second, by path. */
+export function statusPages(executor: Executor, cluster: Cluster): Pages {
+  const script = (name: string) => [`/status/${name}.js`, asset(`${name}.js`, "text/javascript")];
+  return {
+    "/": (_request, response) => response.writeHead(302, { Location: "status" }).end(),
+    "/status": asset("status.html", "text/html"),
+    "/status/status.css": asset("status.css", "text/css"),
+    ...Object.fromEntries(["status", "sections", "timeline", "elements"].map(script)),
+    "/status/state": (_request, response) => {
+      const state = { ...executor.snapshot(), specErrors: cluster.specErrors() };
+      send(response, "application/json", JSON.stringify(state));
+    },
+  };
+}
+
+/** Serves those pages and nothing else. */
+export function statusSite(pages: Pages): RequestListener {
+  return (request, response) => {
+    const [path = ""] = request.url!.split("?");
+    if (Object.hasOwn(pages, path)) pages[path]!(request, response);
+    else response.writeHead(404).end();
+  };
+}
+
+function asset(file: string, type: string): RequestListener {
+  return (_request, response) => {
+    readFile(new URL(file, ASSETS), "utf8").then(
+      (text) => send(response, type, text),
+      (error) => response.writeHead(500).end(`${messageOf(error)}\n`),
+    );
+  };
+}
+
+function send(response: ServerResponse, type: string, text: string): void {
+  response.writeHead(200, { ...HEADERS, "Content-Type": `${type}; charset=utf-8` }).end(text);
+}
