@@ -1,0 +1,3 @@
+export default async function whoami() {
+  return { status: 200, body: { pod: process.env.HOSTNAME } };
+}
