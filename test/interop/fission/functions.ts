@@ -1,0 +1,146 @@
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { kinds } from "@fnexec/core";
+import type { KubeObject, Pod, ResourceKind } from "@fnexec/core";
+import { expect, vi } from "vitest";
+import { IMAGES } from "./images.ts";
+import { PATIENTLY } from "./installation.ts";
+import type { Installation } from "./installation.ts";
+import { FUNCTION_NAMESPACE as namespace } from "./manifests.ts";
+
+export type TestFunction =
+  | { name: string; type: "poolmgr" | "newdeploy"; language: "node" | "python" }
+  | { name: string; type: "container" };
+
+const SOURCES = { node: "handler.cjs", python: "handler.py" };
+/** The CLI's default is 0, which ends a pod under its requests. */
+const GRACE = ["--graceperiod", "6"];
+/** With EndpointSlices, a withdrawn pod is kept for its function's timeout, and at least 30 s. */
+const POOL_FLAGS = ["--requestsperpod", "10", "--fntimeout", "30"];
+
+/** What a user does to functions, through Fission's CLI. Each function has the route `/<name>`. */
+export class Functions {
+  readonly #fission: Installation;
+
+  constructor(fission: Installation) {
+    this.#fission = fission;
+  }
+
+  async createEnvironments(): Promise<void> {
+    await this.setSecret("first");
+    for (const [name, image] of Object.entries({
+      node: IMAGES.nodeEnv,
+      python: IMAGES.pythonEnv,
+    })) {
+      await this.#fission.cli(
+        "env",
+        "create",
+        "--name",
+        name,
+        "--image",
+        image,
+        "--poolsize",
+        "1",
+        ...GRACE,
+      );
+    }
+  }
+
+  /** It answers with version `v1`. */
+  async create(fn: TestFunction, ...flags: string[]): Promise<void> {
+    const command =
+      fn.type === "container"
+        ? ["run-container", "--image", IMAGES.webServer, ...GRACE]
+        : ["create", "--env", fn.language, "--executortype", fn.type];
+    const shared = fn.type === "poolmgr" ? POOL_FLAGS : [];
+    const code = await this.#code(fn, "v1");
+    await this.#fission.cli(
+      "fn",
+      ...command,
+      "--name",
+      fn.name,
+      "--secret",
+      "password",
+      ...code,
+      ...shared,
+      ...flags,
+    );
+    await this.#fission.cli(
+      "route",
+      "create",
+      "--name",
+      fn.name,
+      "--function",
+      fn.name,
+      "--url",
+      `/${fn.name}`,
+    );
+  }
+
+  async updateCode(fn: TestFunction, version: string): Promise<void> {
+    const command = fn.type === "container" ? "update-container" : "update";
+    await this.#fission.cli("fn", command, "--name", fn.name, ...(await this.#code(fn, version)));
+  }
+
+  /** Changes the Secret that every function reads once, when it starts. */
+  async setSecret(word: string): Promise<void> {
+    const metadata = { namespace, name: "password" };
+    await this.#fission.apply([
+      { apiVersion: "v1", kind: "Secret", metadata, stringData: { WORD: word } },
+    ]);
+  }
+
+  async delete({ name }: TestFunction): Promise<void> {
+    await this.#fission.cli("route", "delete", "--name", name);
+    await this.#fission.cli("fn", "delete", "--name", name);
+  }
+
+  /** Needs a running executor, for the finalizers. */
+  async deleteEverything(): Promise<void> {
+    const all = ["httptriggers", "functions", "packages", "environments"].map(
+      (it) => `${it}.fission.io`,
+    );
+    await this.#fission.node.kubectl([
+      "delete",
+      all.join(),
+      "--all",
+      "-n",
+      namespace,
+      "--timeout=2m",
+    ]);
+    await vi.waitFor(async () => expect(await this.objects("executorType")).toEqual([]), PATIENTLY);
+  }
+
+  async list<T extends KubeObject>(kind: ResourceKind<T>, labelSelector?: string): Promise<T[]> {
+    return (await this.#fission.node.kube.list(kind, { namespace, labelSelector })).items;
+  }
+
+  /** Those that are not being deleted. */
+  async pods(labelSelector: string): Promise<Pod[]> {
+    const pods = await this.list(kinds.Pod, labelSelector);
+    return pods.filter((pod) => !pod.metadata.deletionTimestamp);
+  }
+
+  /** `Kind/name` of every matching object of the kinds that executors make. */
+  async objects(labelSelector: string): Promise<string[]> {
+    const made: ResourceKind[] = [
+      kinds.Deployment,
+      kinds.Service,
+      kinds.HorizontalPodAutoscaler,
+      kinds.Pod,
+    ];
+    const names = made.map(async (kind) =>
+      (await this.list(kind, labelSelector)).map((it) => `${kind.kind}/${it.metadata.name}`),
+    );
+    return (await Promise.all(names)).flat();
+  }
+
+  async #code(fn: TestFunction, version: string): Promise<string[]> {
+    if (fn.type === "container") return ["--args", version];
+    const file = SOURCES[fn.language];
+    const source = await readFile(new URL(`../functions/${file}`, import.meta.url), "utf8");
+    const path = join(this.#fission.node.stateDir, `${fn.name}-${file}`);
+    await writeFile(path, source.replace("VERSION", version));
+    return ["--code", path];
+  }
+}

@@ -1,0 +1,143 @@
+import { readFileSync } from "node:fs";
+import type { Deployment, Draft, EnvVar, UntypedObject } from "@fnexec/core";
+import { parseAllDocuments } from "yaml";
+import { IMAGES } from "./images.ts";
+import { inputs } from "./inputs.ts";
+
+export type Manifest = Draft<UntypedObject>;
+
+export const SYSTEM_NAMESPACE = "fission";
+export const FUNCTION_NAMESPACE = "default";
+
+/** Fission on this node: the chart's own output if it was given, and otherwise the parts we need. */
+export function fissionManifests(): Manifest[] {
+  return inputs.manifests ? fromChart(readFileSync(inputs.manifests, "utf8")) : essentials();
+}
+
+export function parseManifests(yaml: string): Manifest[] {
+  return parseAllDocuments(yaml).flatMap((document) => (document.toJS() as Manifest | null) ?? []);
+}
+
+export function deploymentIn(manifests: Manifest[], name: string): Draft<Deployment> {
+  const found = manifests.find((it) => it.kind === "Deployment" && it.metadata.name === name);
+  if (!found) throw new Error(`The manifests have no Deployment named ${name}`);
+  return found as Draft<Deployment>;
+}
+
+export function setVariables(deployment: Draft<Deployment>, values: Record<string, string>): void {
+  for (const container of deployment.spec.template.spec.containers) {
+    const kept = container.env?.filter(({ name }) => !(name in values)) ?? [];
+    container.env = [...kept, ...variables(values)];
+  }
+}
+
+function fromChart(yaml: string): Manifest[] {
+  const local = yaml
+    .replace(/ghcr\.io\/fission\/fission-bundle:[\w.-]+/g, IMAGES.bundle)
+    .replace(/ghcr\.io\/fission\/fetcher:[\w.-]+/g, IMAGES.fetcher);
+  // The Jobs report usage, and the other Deployments serve triggers and large archives.
+  const running = ["executor", "router", "buildermgr", "webhook"];
+  return parseManifests(local).filter(({ kind = "", metadata: { name = "" } }) =>
+    kind === "Deployment" ? running.includes(name) : !/Job|PersistentVolumeClaim/.test(kind),
+  );
+}
+
+function essentials(): Manifest[] {
+  const executorUrl = `http://executor.${SYSTEM_NAMESPACE}`;
+  return [
+    ...[SYSTEM_NAMESPACE, FUNCTION_NAMESPACE].map((namespace) => ({
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { namespace, name: "fission-internal-auth" },
+      stringData: { secret: "only-for-this-throw-away-cluster" },
+    })),
+    ...account(FUNCTION_NAMESPACE, "fission-fetcher"),
+    ...component("executor", ["--executorPort", "8888"], {
+      FETCHER_IMAGE: IMAGES.fetcher,
+      FETCHER_MINCPU: "10m",
+      FETCHER_MINMEM: "16Mi",
+      ADOPT_EXISTING_RESOURCES: "false",
+      FINALIZER_ENABLED: "true",
+      ENABLE_FUNCTION_SERVICES: "true",
+      ENABLE_OCI_IMAGE_VOLUME: "true",
+      SERVICEACCOUNT_CHECK_ENABLED: "true",
+      POD_READY_TIMEOUT: "300s",
+    }),
+    ...component("router", ["--routerPort", "8888", "--executorUrl", executorUrl], {
+      ROUTER_ROUND_TRIP_TIMEOUT: "50ms",
+      ROUTER_ROUNDTRIP_TIMEOUT_EXPONENT: "2",
+      ROUTER_ROUND_TRIP_KEEP_ALIVE_TIME: "30s",
+      ROUTER_ROUND_TRIP_DISABLE_KEEP_ALIVE: "false",
+      ROUTER_ROUND_TRIP_MAX_RETRIES: "10",
+      ROUTER_ENDPOINTSLICE_CACHE_MODE: "on",
+      USE_ENCODED_PATH: "false",
+    }),
+    // It marks Packages as built, which the fetcher insists on.
+    ...component("buildermgr", ["--builderMgr"], {}, 8081),
+  ];
+}
+
+function component(
+  name: string,
+  args: string[],
+  settings: Record<string, string>,
+  port = 8888,
+): Manifest[] {
+  const labels = { svc: name };
+  const metadata = { namespace: SYSTEM_NAMESPACE, name, labels };
+  const secretKeyRef = { name: "fission-internal-auth", key: "secret" };
+  const container = {
+    name,
+    image: IMAGES.bundle,
+    command: ["/fission-bundle"],
+    args,
+    env: [
+      ...variables({ FISSION_DEFAULT_NAMESPACE: FUNCTION_NAMESPACE, DEBUG_ENV: "false" }),
+      ...variables(settings),
+      { name: "POD_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+      { name: "POD_NAMESPACE", valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } },
+      { name: "FISSION_INTERNAL_AUTH_SECRET", valueFrom: { secretKeyRef } },
+    ],
+    readinessProbe: { httpGet: { path: "/readyz", port }, periodSeconds: 1, failureThreshold: 30 },
+  };
+  const pod = {
+    serviceAccountName: `fission-${name}`,
+    securityContext: { runAsNonRoot: true, runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001 },
+    containers: [container],
+  };
+  const template = { metadata: { labels }, spec: pod };
+  return [
+    ...account(SYSTEM_NAMESPACE, pod.serviceAccountName),
+    {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata,
+      spec: { replicas: 1, selector: { matchLabels: labels }, template },
+    },
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata,
+      spec: { selector: labels, ports: [{ port: 80, targetPort: port }] },
+    },
+  ];
+}
+
+/** Fission's own permissions are not under test, so its accounts may do anything. */
+function account(namespace: string, name: string): Manifest[] {
+  const apiGroup = "rbac.authorization.k8s.io";
+  return [
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name } },
+    {
+      apiVersion: `${apiGroup}/v1`,
+      kind: "ClusterRoleBinding",
+      metadata: { name },
+      roleRef: { apiGroup, kind: "ClusterRole", name: "cluster-admin" },
+      subjects: [{ kind: "ServiceAccount", namespace, name }],
+    },
+  ];
+}
+
+function variables(values: Record<string, string>): EnvVar[] {
+  return Object.entries(values).map(([name, value]) => ({ name, value }));
+}

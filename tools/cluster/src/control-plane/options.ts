@@ -1,0 +1,8 @@
+export interface ClusterOptions {
+  /** Keeps Kubernetes' own limits on its components' API calls. Default: 500 a second. */
+  defaultRateLimits?: boolean;
+  /** Makes etcd wait for the disk. Default: false. */
+  fsync?: boolean;
+  /** A file or folder of CRDs, or false for none. Default: `FISSION_CRDS` if set, else ours. */
+  crds?: string | false;
+}

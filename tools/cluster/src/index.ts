@@ -1,0 +1,17 @@
+export type { ClusterOptions } from "./control-plane/options.js";
+export { startControlPlane } from "./control-plane/start-control-plane.js";
+export type { ControlPlane } from "./control-plane/start-control-plane.js";
+export { librariesOf } from "./node/images.js";
+export type { ImageFiles, ImageSpec } from "./node/images.js";
+export { packageFiles } from "./node/package-files.js";
+export { whyNoNode } from "./node/requirements.js";
+export { startNode } from "./node/start-node.js";
+export type { RunningNode } from "./node/start-node.js";
+export { currentNode } from "./node/test-node.js";
+export type { TestNode } from "./node/test-node.js";
+export { inPrivateNetwork, rerunInPrivateNetwork } from "./private-network.js";
+export type { PodHistory, SimulatedLoad, SimulationOptions } from "./simulation/options.js";
+export { simulatePods } from "./simulation/simulated-kubelet.js";
+export type { SimulatedPods } from "./simulation/simulated-kubelet.js";
+export { currentCluster } from "./test-cluster.js";
+export type { TestCluster } from "./test-cluster.js";

@@ -1,0 +1,32 @@
+import { resolve } from "node:path";
+import { sendCommand } from "../commands.js";
+import { currentCluster } from "../test-cluster.js";
+import type { TestCluster } from "../test-cluster.js";
+import { imageReference } from "./images.js";
+import type { ImageSpec } from "./images.js";
+import { IMAGES } from "./standard-images.js";
+
+/** A cluster whose pods are real. Pod IPs and Service names can be dialled as they are. */
+export interface TestNode extends TestCluster {
+  images: typeof IMAGES;
+  /** Packs an image, gives it to the node, and resolves to what a pod calls it. */
+  importImage(this: void, spec: ImageSpec): Promise<string>;
+}
+
+/** The node that `npm run test:node` or `test:interop` started. */
+export async function currentNode(): Promise<TestNode> {
+  const cluster = await currentCluster();
+  if (!cluster.hasNode) throw new Error("This cluster has no node. Use npm run test:node.");
+  return {
+    ...cluster,
+    images: IMAGES,
+    async importImage(spec) {
+      // The packer has another working directory.
+      const json = JSON.stringify(spec, (key, value: unknown) =>
+        key.startsWith("/") && typeof value === "string" ? resolve(value) : value,
+      );
+      await sendCommand(cluster.stateDir, "importImage", json);
+      return imageReference(spec.name);
+    },
+  };
+}

@@ -1,0 +1,108 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { json } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
+import { systemClock } from "@fnexec/core";
+import type { Pod } from "@fnexec/core";
+import type { PodHistory, SimulatedLoad, SimulationOptions } from "./options.js";
+
+interface LoadCall {
+  filepath?: string;
+  FunctionMetadata?: { name?: string; uid?: string };
+  LoadReq?: LoadCall;
+}
+
+export interface LoadLog {
+  accepted: SimulatedLoad[];
+  refused: SimulatedLoad[];
+}
+
+/** Plays a pod's fetcher and runtime at once. It runs no code and checks no signature. */
+export class SimulatedPod implements PodHistory {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly ip: string;
+  readonly scheduledAt = systemClock.now();
+  readonly startsAt: number;
+  readyAt: number | undefined;
+  deletedAt: number | undefined;
+  calls = 0;
+  mostCallsAtOnce = 0;
+  readonly #options: SimulationOptions;
+  readonly #log: LoadLog;
+  /** Names by UID. */
+  readonly #functions = new Map<string, string>();
+  #use: "generic" | "single" | "shared" = "generic";
+  #callsNow = 0;
+
+  constructor(pod: Pod, ip: string, options: SimulationOptions, log: LoadLog) {
+    ({ namespace: this.namespace, name: this.name, uid: this.uid } = pod.metadata);
+    this.ip = ip;
+    this.#options = options;
+    this.#log = log;
+    this.startsAt = this.scheduledAt + (options.startMs ?? 0);
+
+    const { containers } = pod.spec;
+    const words = containers.flatMap((it) => [...(it.command ?? []), ...(it.args ?? [])]);
+    const flag = words.indexOf("-specialize-request");
+    if (flag >= 0) {
+      const load = this.#admit(JSON.parse(words[flag + 1] ?? "{}") as LoadCall);
+      if (load) this.#functions.set(load.functionUid, load.function);
+      this.startsAt += options.loadMs ?? 0;
+    } else if (!expectsLoad(pod)) {
+      // The user's own image, whose container is named after the function.
+      this.#use = "single";
+      this.#functions.set("", containers[0]?.name ?? "");
+    }
+  }
+
+  async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { pathname, searchParams } = new URL(request.url ?? "/", "http://pod");
+    if (request.method === "POST" && /^(\/v2)?\/specialize$/.test(pathname)) {
+      const load = this.#admit((await json(request)) as LoadCall);
+      if (!load) return void response.writeHead(400).end("Not a generic container");
+      if (this.#options.loadMs) await delay(this.#options.loadMs);
+      this.#functions.set(load.functionUid, load.function);
+      return void response.end();
+    }
+
+    const asked = String(request.headers["x-fission-function-uid"]);
+    const [functionUid = ""] = this.#use === "shared" ? [asked] : this.#functions.keys();
+    const name = this.#functions.get(functionUid);
+    if (name === undefined) return void response.writeHead(500).end("No such function is loaded");
+    this.calls++;
+    this.mostCallsAtOnce = Math.max(this.mostCallsAtOnce, ++this.#callsNow);
+    const delayMs = Number(searchParams.get("delayMs") ?? this.#options.callMs);
+    if (delayMs) await delay(delayMs);
+    this.#callsNow--;
+    response.setHeader("content-type", "application/json");
+    response.end(JSON.stringify({ pod: this.name, function: name, functionUid }));
+  }
+
+  #admit(call: LoadCall): SimulatedLoad | undefined {
+    const { filepath = "", FunctionMetadata: { name = "", uid = "" } = {} } = call.LoadReq ?? call;
+    const { namespace, name: pod, uid: podUid } = this;
+    const load = {
+      namespace,
+      pod,
+      podUid,
+      function: name,
+      functionUid: uid,
+      at: systemClock.now(),
+    };
+    const shared = filepath.endsWith(`/${uid}`);
+    if (this.#use === "single" || (this.#use === "shared" && !shared)) {
+      this.#log.refused.push(load);
+      return undefined;
+    }
+    this.#use = shared ? "shared" : "single";
+    this.#log.accepted.push(load);
+    return load;
+  }
+}
+
+function expectsLoad({ spec }: Pod): boolean {
+  return spec.containers.some(
+    ({ name, env }) => name === "fetcher" || env?.some((it) => it.name === "RUNTIME_ACCEPT_CODE"),
+  );
+}
