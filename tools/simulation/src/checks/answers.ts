@@ -1,0 +1,124 @@
+import { inspect } from "node:util";
+import { isExecutorError, parseAddress } from "@fnexec/core";
+import type { FunctionResource, Pod } from "@fnexec/core";
+import type { Grant } from "../world/callers.js";
+import type { Instance, Term } from "../world/instance.js";
+import { isServable, labelOf, restartsOf } from "../world/pod-facts.js";
+import type { PodFacts } from "../world/pod-facts.js";
+import type { World } from "../world/world.js";
+
+/** Two live reads that time out, a start that times out, and the margin that callers wait. */
+export const ANSWER_BOUND_MS = 2 * 5000 + 20_000 + 10_000 + 1000;
+
+/** Whether the executor has a free slot for a function of whose end it has heard nothing. */
+export function isWarm(instance: Instance, name: string, affinityKey: string | undefined): boolean {
+  const { state, functions } = instance.executor.snapshot();
+  const fn = functions.find((it) => it.name === name);
+  if (state !== "ready" || !fn || fn.waiting > 0) return false;
+  const told = instance.connection.functions;
+  const latest = told.latest(fn.uid);
+  if (!latest || latest.metadata.deletionTimestamp || told.hasRival(latest)) return false;
+  return fn.services.some(
+    (it) =>
+      it.valid &&
+      !it.draining &&
+      it.affinityKey === affinityKey &&
+      it.leases < (it.slots ?? Infinity),
+  );
+}
+
+export function checkRefusal({ journal }: World, error: unknown, signal: AbortSignal): void {
+  if (error === signal.reason || (isExecutorError(error) && error.code !== "internal")) return;
+  journal.fail("3 a refusal is a typed error", inspect(error));
+}
+
+/** Also notes in the grant which pod it is for. */
+export function checkGrant(world: World, grant: Grant): void {
+  const { journal, user } = world;
+  const { term, functionUid, address } = grant;
+  const { connection } = term.instance;
+  const { pods, isFront } = podsBehind(world, grant);
+  if (pods.length === 0) {
+    return journal.fail("6 an address holds its function", `no pod at ${address} ever did`);
+  }
+  const pod = pods.findLast((it) => mayBelieveFit(term, functionUid, it));
+  if (!pod) {
+    return journal.fail(
+      "6 an address is not known to be dead",
+      `${pods.at(-1)!.name} at ${address}`,
+    );
+  }
+  grant.behind = isFront ? pods : [pod];
+  if (isFront) return;
+  const load = pod.loadOf(functionUid);
+  grant.pod = pod;
+  grant.restarts = restartsOf((connection.pods.latest(pod.uid) as Pod | undefined) ?? pod.pod);
+
+  const isCurrent = ({ metadata }: FunctionResource): boolean =>
+    user
+      .shapesOf(functionUid)
+      .slice(load!.generation, metadata.generation)
+      .every(({ flaw }) => flaw === "spec");
+  if (
+    load &&
+    connection.functions.latest(functionUid) &&
+    !connection.functions.mayBelieve(functionUid, isCurrent)
+  ) {
+    journal.fail(
+      "6 code is not known to be outdated",
+      `${pod.name} has generation ${load.generation}`,
+    );
+  }
+  if (pod.strayLoads.some((it) => it.term === term && it.functionUid !== functionUid)) {
+    journal.fail("1 a pod that a stray load reached is not used", pod.name);
+  }
+
+  const [shape] = user.shapesOf(functionUid, load?.generation);
+  let limit = Math.max(...user.shapesOf(functionUid).map((it) => it.requestsPerPod));
+  if (load && shape) {
+    limit = (shape.onceOnly ? 1 : shape.requestsPerPod) * (pod.isShared ? shape.concurrency : 1);
+    if (shape.onceOnly && !pod.isShared && pod.grants > 0) {
+      journal.fail("2 a single-use pod is used once", pod.name);
+    }
+  }
+  pod.grants++;
+  const others = world.callers.held.filter(
+    (it) =>
+      it.term === term &&
+      it.pod === pod &&
+      it.functionUid === functionUid &&
+      it.restarts === grant.restarts,
+  );
+  if (others.length >= limit) {
+    journal.fail("2 leases stay within requestsPerPod", `${others.length + 1} on ${pod.name}`);
+  }
+}
+
+/** The pods, dead or alive, that have held this function at this address. */
+function podsBehind(world: World, { address, functionUid }: Grant) {
+  const { host } = parseAddress(address);
+  const service = world.services.get(host);
+  const podUid = service?.metadata.labels?.["fnexec/pod"];
+  const isAt = ({ ip, uid, pod }: PodFacts): boolean => {
+    if (!service) return ip === host;
+    if (podUid) return uid === podUid;
+    return Object.entries(service.spec.selector ?? {}).every(
+      ([key, value]) => pod.metadata.labels?.[key] === value,
+    );
+  };
+  const holds = (facts: PodFacts): boolean =>
+    facts.isPooled
+      ? facts.loadOf(functionUid) !== undefined
+      : labelOf(facts.pod, "functionUid") === functionUid;
+  const pods = [...world.pods.values()].filter((it) => isAt(it) && holds(it));
+  return { pods, isFront: service !== undefined && !podUid };
+}
+
+/** Whether, by all that the executor has been told, the pod may be able to serve the function. */
+export function mayBelieveFit(term: Term, functionUid: string, facts: PodFacts): boolean {
+  // A restart empties a runtime, but not a container that has its code in its image.
+  const isImage = labelOf(facts.pod, "type") === "container";
+  const mostRestarts = isImage ? Infinity : (facts.loadOf(functionUid)?.restarts ?? 0);
+  const isFit = (pod: Pod): boolean => isServable(pod) && restartsOf(pod) <= mostRestarts;
+  return term.instance.connection.pods.mayBelieve(facts.uid, isFit);
+}

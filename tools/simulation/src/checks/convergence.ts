@@ -1,0 +1,162 @@
+import { kinds } from "@fnexec/core";
+import type { Deployment, KubeObject, Pod, ResourceKind } from "@fnexec/core";
+import type { Grant } from "../world/callers.js";
+import type { Instance } from "../world/instance.js";
+import { isServable, labelOf, naming } from "../world/pod-facts.js";
+import { BROKEN_IMAGE, HAND_EDITED_IMAGE, strategiesOf } from "../world/user.js";
+import type { World } from "../world/world.js";
+
+const MADE: ResourceKind[] = [
+  kinds.Pod,
+  kinds.Deployment,
+  kinds.Service,
+  kinds.HorizontalPodAutoscaler,
+];
+
+/** What the executor has on the cluster. */
+export function ownObjects({ cluster }: World): KubeObject[] {
+  return MADE.flatMap((kind) => cluster.store.list(kind)).filter(
+    ({ metadata }) => metadata.labels?.["fnexec/executor"] === naming.labels["fnexec/executor"],
+  );
+}
+
+/** The functions for which nothing is amiss in the catalog. */
+export function soundFunctions({ user }: World) {
+  return user.functionNames.flatMap((name) => {
+    const fn = user.function(name);
+    if (!fn || fn.shape.flaw || (fn.shape.usesSecret && !user.secret)) return [];
+    const image = user.environment(fn.shape.environment)?.spec.runtime.image ?? BROKEN_IMAGE;
+    return fn.shape.type === "container" || image !== BROKEN_IMAGE ? [fn] : [];
+  });
+}
+
+/** How the cluster differs from what the catalog asks for when nobody calls. */
+export function* differences(world: World): Iterable<string> {
+  const objects = ownObjects(world);
+  const leader = world.instances.find((it) => it.isRunning && it.executor.state === "ready");
+  if (!leader) return yield "no executor is ready";
+  for (const object of objects) {
+    if (!isWanted(world, object)) yield `${object.kind} ${object.metadata.name} is left over`;
+  }
+  for (const { name, starting, waiting, services } of leader.executor.snapshot().functions) {
+    if (starting || waiting || services.some((it) => it.leases || it.draining)) {
+      yield `${name} is not at rest`;
+    }
+  }
+  yield* poolDifferences(world, objects);
+  yield* functionDifferences(world, objects);
+}
+
+function isWanted({ user }: World, object: KubeObject): boolean {
+  if (object.metadata.deletionTimestamp) return false;
+  const functionName = labelOf(object, "functionName");
+  if (!functionName) {
+    const environment = user.environment(labelOf(object, "environmentName") ?? "");
+    return environment?.metadata.uid === labelOf(object, "environmentUid");
+  }
+  const fn = user.function(functionName);
+  if (!fn || fn.metadata.uid !== labelOf(object, "functionUid")) return false;
+  // A refused edit leaves what the function had.
+  return fn.shape.flaw === "spec" || strategiesOf(fn.shape).includes(labelOf(object, "type")!);
+}
+
+function* poolDifferences({ user, pods }: World, objects: KubeObject[]): Iterable<string> {
+  for (const name of ["plain", "shared"]) {
+    const { spec } = user.environment(name) ?? {};
+    if (!spec) continue;
+    const own = objects.filter(
+      (it) => labelOf(it, "environmentName") === name && labelOf(it, "type") === "poolmgr",
+    );
+    const deployments = own.filter((it) => it.kind === "Deployment") as Deployment[];
+    if (deployments.length !== 1) yield `${name} has ${deployments.length} pools`;
+    else if (imageOf(deployments[0]!) !== spec.runtime.image) {
+      yield `the pool of ${name} has another image`;
+    }
+    if (spec.runtime.image === BROKEN_IMAGE) continue;
+
+    const all = own.flatMap(({ metadata }) => pods.get(metadata.uid) ?? []);
+    const counted = all.filter(({ pod }) => name === "shared" || labelOf(pod, "pooled") === "true");
+    const running = counted.filter(
+      ({ pod }) => pod.status?.phase !== "Failed" || !pod.metadata.ownerReferences,
+    );
+    const size = name === "shared" ? 1 : spec.poolsize;
+    if (running.length !== size || !running.every(({ pod }) => isServable(pod))) {
+      yield `the pool of ${name} should have ${size} ready pods: ${running.map((it) => it.name).join()}`;
+    }
+    for (const { pod, loads, name: podName } of running) {
+      if (labelOf(pod, "pooled") === "true" && loads.length > 0) {
+        yield `${podName} is loaded, and looks generic`;
+      }
+    }
+  }
+}
+
+function* functionDifferences(world: World, objects: KubeObject[]): Iterable<string> {
+  const sound = soundFunctions(world);
+  for (const name of world.user.functionNames) {
+    const fn = world.user.function(name);
+    if (!fn) continue;
+    const { shape, metadata } = fn;
+    const own = objects.filter((it) => labelOf(it, "functionUid") === metadata.uid);
+    const loaded = own.filter((it) => it.kind === "Pod" && labelOf(it, "type") === "poolmgr");
+    const retained = Math.max(...world.user.shapesOf(metadata.uid).map((it) => it.retainPods));
+    if (loaded.length > retained) yield `${name} keeps ${loaded.length} idle pods`;
+    if (shape.type === "poolmgr" || !sound.some((it) => it.metadata.uid === metadata.uid)) continue;
+
+    const ofKind = (kind: string) =>
+      own.filter((it) => it.kind === kind && labelOf(it, "type") !== "poolmgr");
+    const counts = {
+      Service: 1,
+      Deployment: 1,
+      HorizontalPodAutoscaler: Number(!shape.scalesOnRequests),
+    };
+    for (const [kind, count] of Object.entries(counts)) {
+      if (ofKind(kind).length !== count) yield `${name} has ${ofKind(kind).length} of ${kind}`;
+    }
+    const [deployment] = ofKind("Deployment") as Deployment[];
+    if (deployment?.spec.replicas !== shape.minScale) {
+      yield `${name} has ${deployment?.spec.replicas} replicas`;
+    }
+  }
+}
+
+/** With no fault left, an address leads to pods that run all of what the catalog says. */
+export function checkFresh(world: World, name: string, { pod, address }: Grant): void {
+  const { user, cluster, journal } = world;
+  const { shape, spec, metadata } = user.function(name)!;
+  const image =
+    spec.podspec?.containers?.[0]?.image ?? user.environment(shape.environment)!.spec.runtime.image;
+  const pods = pod ? [pod.pod] : cluster.pods.behind(address.replace(/:\d+$/, ""));
+  const load = pod?.loadOf(metadata.uid);
+  const isFresh = load
+    ? load.generation === metadata.generation && (!shape.usesSecret || load.secret === user.secret)
+    : shape.type === "container" ||
+      pods.every((it) =>
+        JSON.stringify(it.spec).includes(
+          `resourceVersion\\":\\"${spec.package!.packageref!.resourceversion}\\"`,
+        ),
+      );
+  // A pool pod that was claimed before a hand edit was undone keeps that edit.
+  const hasImage = ({ spec: { containers } }: Pod): boolean =>
+    containers[0]?.image === image ||
+    (!!pod?.isPooled && containers[0]?.image === HAND_EDITED_IMAGE);
+  if (pod?.isGone || pods.length === 0 || !pods.every(isServable)) {
+    journal.fail("7 an address leads to a ready pod", `${name} at ${address}`);
+  } else if (!isFresh || !pods.every(hasImage)) {
+    journal.fail("7 every edit reaches the pods", `${name} at ${address}`);
+  }
+}
+
+export function checkStopped({ journal }: World, { name, lifeline, connection }: Instance): void {
+  const [timers, watches] = [lifeline.timers.size, connection.faults.watches.length];
+  if (!lifeline.isCut && timers + watches > 0) {
+    journal.fail(
+      "7 nothing runs after a stop",
+      `${name} has ${timers} timers and ${watches} watches`,
+    );
+  }
+}
+
+function imageOf({ spec }: Deployment): string | undefined {
+  return spec.template.spec.containers[0]?.image;
+}

@@ -1,0 +1,111 @@
+import { kinds } from "@fnexec/core";
+import type { Deployment, RetireReason, ServiceState } from "@fnexec/core";
+import type { Instance, Term } from "../world/instance.js";
+import { labelOf, naming } from "../world/pod-facts.js";
+import type { PodFacts } from "../world/pod-facts.js";
+import { named } from "../world/user.js";
+import type { World } from "../world/world.js";
+
+/** Runs as a service leaves an executor's record. */
+export function checkRemoval(
+  { pods, user, setup, clock, journal }: World,
+  term: Term,
+  { service, function: fn, address, addedAt }: ServiceState,
+  reason: RetireReason | "withdrawn",
+): void {
+  if (reason !== "idle") return;
+  const pod = pods.get(service.object.uid);
+  if (pod) pod.wasReaped = true;
+  // A learned policy makes no promise of how long a pod stays.
+  if (setup.learnedKeepAlive) return;
+  const uses = term.released.filter(
+    (it) => it.functionUid === fn.uid && it.address === address && it.grantedAt! >= addedAt,
+  );
+  const idleMs = clock.now() - Math.max(addedAt, ...uses.map((it) => it.releasedAt!));
+  const leastMs = 1000 * Math.min(...user.shapesOf(fn.uid).map((it) => it.idleSeconds));
+  if (idleMs < leastMs - 1) {
+    journal.fail(
+      "5 idle time runs from the last release",
+      `${service.object.name} went after ${idleMs} ms`,
+    );
+  }
+}
+
+export function checkStepDown({ cluster, journal }: World, instance: Instance): void {
+  const lease = cluster.store.get(kinds.Lease, named(naming.leaseName));
+  if (lease?.spec.holderIdentity === instance.name) {
+    journal.fail("10 a leader serves until another leads", instance.name);
+  }
+}
+
+/** Runs as an executor deletes a pod. */
+export function checkPodDeletion(world: World, { term }: Instance, facts: PodFacts): void {
+  const { journal, callers } = world;
+  if (!facts.isIntact || isSuspectedHeir(world, term, facts)) return;
+  if (callers.held.some((it) => it.term === term && it.pod === facts)) {
+    journal.fail("5 a leased pod is not deleted", facts.name);
+  }
+  const isRecorded = facts.pod.metadata.annotations?.[naming.keys.address] !== undefined;
+  if (isRecorded && !facts.isShared && !hasReasonToGo(world, facts)) {
+    const isAdopted = facts.loads[0]?.term !== term;
+    journal.fail(
+      isAdopted ? "8 an adopted pod stays" : "9 a wanted pod is not deleted",
+      facts.name,
+    );
+  }
+}
+
+/** Runs as an executor deletes a Deployment, or scales it down to `replicas`. */
+export function checkScaleDown(
+  world: World,
+  { term }: Instance,
+  deployment: Deployment,
+  replicas: number,
+): void {
+  const { callers, user, journal } = world;
+  const fn = user.function(labelOf(deployment, "functionName") ?? "");
+  // The requests of a deleted function get their pods' grace period, and no more.
+  if (!fn || fn.metadata.uid !== labelOf(deployment, "functionUid")) return;
+  const isOwn = ({ pod, isIntact }: PodFacts): boolean =>
+    isIntact && pod.metadata.name.startsWith(deployment.metadata.name);
+  const grants = callers.held.filter((it) => it.term === term && it.behind?.some(isOwn));
+  const busyPods = new Set(grants.map((it) => it.pod).filter(Boolean));
+  const needed = Math.min(
+    Math.max(busyPods.size, Math.sign(grants.length)),
+    deployment.spec.replicas ?? 1,
+  );
+  if (replicas < needed) {
+    journal.fail(
+      "5 a Deployment keeps its busy pods",
+      `${deployment.metadata.name} goes to ${replicas}`,
+    );
+  }
+}
+
+/** A sender cannot tell whether a load for a pod that has died reached the next holder of its IP. */
+function isSuspectedHeir({ pods }: World, term: Term, heir: PodFacts): boolean {
+  const isForebear = (it: PodFacts): boolean => it.ip === heir.ip && it.dialledBy.has(term);
+  return !heir.dialledBy.has(term) && [...pods.values()].some(isForebear);
+}
+
+function hasReasonToGo(
+  { user, setup, environmentChanges, damagedByHand }: World,
+  facts: PodFacts,
+): boolean {
+  const { pod, loads } = facts;
+  const fn = user.function(labelOf(pod, "functionName") ?? "");
+  if (!fn || fn.metadata.uid !== loads[0]?.functionUid) return true;
+  const { shape } = fn;
+  return (
+    facts.wasReaped ||
+    facts.hasFaltered ||
+    fn.metadata.generation !== loads[0].generation ||
+    shape.type === "warmstart" ||
+    setup.podBudget !== undefined ||
+    (shape.usesSecret && user.secretEdits > 0) ||
+    environmentChanges.get(shape.environment)! > facts.bornAt ||
+    user.environment(shape.environment)?.metadata.uid !== labelOf(pod, "environmentUid") ||
+    user.environment(shape.environment)?.spec.runtime.image !== pod.spec.containers[0]?.image ||
+    damagedByHand.has(facts.uid)
+  );
+}

@@ -1,0 +1,166 @@
+import { kinds } from "@fnexec/core";
+import type { Write } from "@fnexec/local";
+import { checkFresh, differences, ownObjects, soundFunctions } from "./checks/convergence.js";
+import { checkCounts } from "./checks/counts.js";
+import type { Grant } from "./world/callers.js";
+import type { Instance } from "./world/instance.js";
+import { labelOf } from "./world/pod-facts.js";
+import type { World } from "./world/world.js";
+
+/** Longer than the pause between sweeps, and than any back-off. */
+const QUIET_MS = 65_000;
+const PATIENCE_MS = 900_000;
+/** A learned policy may keep or pre-warm a pod for four hours. */
+const LEARNED_PATIENCE_MS = 5 * 3_600_000;
+
+/** What follows every history, in order. */
+export const EPILOGUE = [endFaults, comeToRest, serveAcrossCrash, deleteEverything, stop];
+
+async function endFaults(world: World): Promise<void> {
+  for (const remedy of world.remedies) remedy();
+  // Two that do not elect are promised only invariant 1, so one of them goes.
+  if (!world.setup.election) {
+    world.places = 1;
+    if (world.instances[1]) world.crash(world.instances[1], 0, 0);
+  }
+  await until(world, "3 every caller is answered in time", 1000, () => {
+    world.callers.releaseLeases();
+    const waiter = [...world.callers.waiting].find(({ instance }) => !instance.lifeline.isCut);
+    return waiter && `a caller of ${waiter.functionName} still waits`;
+  });
+  world.callers.releaseLeases();
+}
+
+async function comeToRest(world: World): Promise<void> {
+  const since = world.clock.now();
+  await until(world, "7 the cluster converges", QUIET_MS / 2, () => {
+    checkCounts(world);
+    const { at, description } = world.lastCall;
+    const [difference] = differences(world);
+    const watches = leaderOf(world)?.executor.snapshot().watches ?? [];
+    if (watches.some((it) => it.staleMs > world.clock.now() - since)) return "a watch is silent";
+    return (
+      difference ??
+      (world.clock.now() - at < QUIET_MS ? `it still calls: ${description}` : undefined)
+    );
+  });
+}
+
+/** Every sound function works, whatever else is broken, and a new release takes over its pods. */
+async function serveAcrossCrash(world: World): Promise<void> {
+  const { journal, cluster, user, setup } = world;
+  const grants = new Map<string, Grant>();
+  for (const { metadata, shape } of soundFunctions(world)) {
+    // What `retainPods` keeps for an affinity key counts against `concurrency` for good.
+    const own = [...(leaderOf(world)?.term.services ?? [])].filter(
+      (it) => it.function.uid === metadata.uid,
+    );
+    if (own.filter((it) => it.affinityKey).length >= shape.concurrency) continue;
+    const grant = await callOnce(world, metadata.name);
+    if (!grant) return;
+    grants.set(metadata.name, grant);
+    // A pod budget may have no room for all at once.
+    if (setup.podBudget) world.callers.release(grant);
+  }
+  await world.advance(500);
+
+  const isKept = ([name, { pod, term, address }]: [string, Grant]): boolean => {
+    // A later call can have replaced a shared pod.
+    if ([...term.services].some((it) => it.address === address && it.draining)) return false;
+    const { type, onceOnly, idleSeconds } = user.function(name)!.shape;
+    const mayGo = setup.podBudget || setup.learnedKeepAlive || idleSeconds < 10;
+    return !mayGo && type !== "warmstart" && !(onceOnly && pod?.isPooled);
+  };
+  const kept = [...grants].filter(isKept);
+  const stopWatching = cluster.store.onWrite((write) => {
+    if (isRollout(write)) {
+      journal.fail("8 a restart changes no function's template", write.object.metadata.name);
+    }
+  });
+  for (const instance of world.instances) world.crash(instance, 0, 0);
+  await until(world, "7 an executor takes over", 500, () =>
+    leaderOf(world) ? undefined : "none is ready",
+  );
+  for (const [name, before] of kept) {
+    const loads = before.pod?.loads.length;
+    // A container function's code is in its image, so a restart before this call cost it nothing.
+    const isImage = user.function(name)!.shape.type === "container";
+    if (!before.behind?.some((it) => (isImage ? it.isAlive : it.isIntact))) {
+      journal.fail("8 an adopted pod stays", name);
+    }
+    const after = await callOnce(world, name);
+    const isAdopted = after?.pod?.loads.every(({ term }) => term !== after.term) ?? true;
+    if (!isAdopted || before.pod?.loads.length !== loads) {
+      journal.fail("8 an adopted pod serves as it is", name);
+    }
+  }
+  await world.advance(1000);
+  stopWatching();
+  world.callers.releaseLeases();
+}
+
+async function deleteEverything(world: World): Promise<void> {
+  const { user, cluster } = world;
+  for (const name of [...user.functionNames, "bad"]) await user.delete("Function", name);
+  for (const name of ["plain", "shared"]) await user.delete("Environment", name);
+  await until(world, "7 nothing leaks", 4000, () => {
+    const [left] = [...ownObjects(world), ...cluster.store.list(kinds.Function)];
+    const [known] = leaderOf(world)?.executor.snapshot().functions ?? [];
+    return left
+      ? `${left.kind} ${left.metadata.name} is left over`
+      : known && `${known.name} is remembered`;
+  });
+}
+
+async function stop(world: World): Promise<void> {
+  world.places = 0;
+  const running = world.instances.filter((it) => it.isRunning);
+  for (const instance of running) world.stop(instance, 0);
+  await until(
+    world,
+    "7 an executor stops",
+    2000,
+    () => running.find((it) => it.executor.state !== "stopped")?.name,
+  );
+}
+
+function leaderOf({ instances }: World): Instance | undefined {
+  return instances.find((it) => it.isRunning && it.executor.state === "ready");
+}
+
+async function callOnce(world: World, name: string): Promise<Grant | undefined> {
+  const leader = leaderOf(world);
+  if (!leader || world.journal.violation) return undefined;
+  const answer = await world.clock.runUntil(world.callers.call(leader, name, {}));
+  world.clock.turn++;
+  if (answer instanceof Error) {
+    world.journal.fail("10 every sound function is served", answer.message);
+    return undefined;
+  }
+  checkFresh(world, name, answer);
+  return answer;
+}
+
+function isRollout({ kind, object, before }: Write): boolean {
+  if (kind.kind !== "Deployment" || !labelOf(object, "functionUid")) return false;
+  const templateOf = (it: unknown): string =>
+    JSON.stringify((it as { spec: { template: object } } | undefined)?.spec.template);
+  return templateOf(object) !== templateOf(before);
+}
+
+/** Lets time pass until `complaint` has none. */
+async function until(
+  world: World,
+  check: string,
+  everyMs: number,
+  complaint: () => string | undefined,
+): Promise<void> {
+  const { clock, journal, setup } = world;
+  const deadline = clock.now() + (setup.learnedKeepAlive ? LEARNED_PATIENCE_MS : PATIENCE_MS);
+  while (!journal.violation) {
+    await world.advance(everyMs);
+    const detail = complaint();
+    if (detail === undefined) return;
+    if (clock.now() >= deadline) journal.fail(check, detail);
+  }
+}

@@ -1,0 +1,102 @@
+/** All that happens in one run, as plain data. Whatever is left out has its mildest value. */
+export interface History {
+  /** For `Math.random`, and the cluster's UIDs and names. */
+  seed?: number;
+  setup?: Setup;
+  /** The functions that exist at the start. */
+  functions: FunctionShape[];
+  steps: Step[];
+}
+
+export interface Setup {
+  /** Starts a second executor of the same name. */
+  twoExecutors?: boolean;
+  election?: boolean;
+  /** A dead pod's IP goes to the very next pod. */
+  reuseIps?: boolean;
+  poolsize?: number;
+  podStartMs?: number;
+  loadMs?: number;
+  /** Each way, for every call. */
+  apiLatencyMs?: number;
+  demandSizing?: boolean;
+  podBudget?: number;
+  learnedKeepAlive?: boolean;
+  addressing?: "endpointSlices" | "servicePerPod";
+  finalizer?: boolean;
+  withoutOwnerReferences?: boolean;
+}
+
+/** Functions have a pod of their own in `plain`, and share one in `shared`. */
+export type EnvironmentName = "plain" | "shared";
+
+export interface FunctionShape {
+  type?: "poolmgr" | "newdeploy" | "container" | "warmstart";
+  environment?: EnvironmentName;
+  concurrency?: number;
+  requestsPerPod?: number;
+  onceOnly?: boolean;
+  idleSeconds?: number;
+  retainPods?: number;
+  minScale?: number;
+  scalesOnRequests?: boolean;
+  usesSecret?: boolean;
+  /** `spec` is refused outright; `code` fails when a pool loads it. */
+  flaw?: "spec" | "code";
+}
+
+export type WatchedKind = "Pod" | "Function" | "Environment" | "Deployment" | "Service" | "Secret";
+
+export type CallFault = "409" | "429" | "500" | "lostReply" | "hang" | "slowRequest" | "slowReply";
+
+/** `on` chooses an executor, `fn` a function, and `pick` one of whatever there is at the time. */
+export type Action =
+  | {
+      do: "acquire";
+      on?: number;
+      fn?: number;
+      callers?: number;
+      /** Left out: until a `release`, or the end. */
+      holdMs?: number;
+      abortAfterMs?: number;
+      byAddress?: boolean;
+      affinityKey?: string;
+    }
+  /** Every executor is asked at once, each for another function. */
+  | { do: "race"; fn?: number; callers?: number }
+  | { do: "release" | "abort" | "tap"; pick?: number }
+  | { do: "editFunction"; fn?: number; change?: FunctionShape }
+  | { do: "deleteFunction"; fn?: number; recreate?: boolean }
+  | { do: "editEnvironment"; name?: EnvironmentName; poolsize?: number; image?: "new" | "broken" }
+  | { do: "deleteEnvironment"; name?: EnvironmentName; recreate?: boolean }
+  | { do: "editSecret" | "deleteSecret" }
+  | {
+      do: "killPod" | "evictPod" | "restartPod" | "unreadyPod";
+      among?: "loaded" | "reserved";
+      pick?: number;
+    }
+  | { do: "deleteByHand"; kind: "Deployment" | "Service" | "Pod"; pick?: number }
+  | { do: "editByHand"; pick?: number }
+  | { do: "lagWatch"; on?: number; kind?: WatchedKind; lagMs: number }
+  | {
+      do: "breakWatch";
+      on?: number;
+      kind?: WatchedKind;
+      how: "close" | "reset" | "expire" | "silence";
+    }
+  | {
+      do: "failCalls";
+      on?: number;
+      fault: CallFault;
+      kind?: WatchedKind | "Lease";
+      verb?: "get" | "list" | "create" | "update" | "patch" | "delete";
+      times?: number;
+    }
+  | { do: "outage"; on?: number; mute?: boolean; durationMs: number }
+  /** The executor dies at its `atAwait`th contact with the outside from now, and is replaced. */
+  | { do: "crash"; on?: number; atAwait?: number; downMs?: number }
+  | { do: "restart"; on?: number; downMs?: number }
+  | { do: "wait" };
+
+/** `thenMs` passes before the next step. */
+export type Step = Action & { thenMs?: number };

@@ -1,0 +1,186 @@
+import { ignoring, kinds } from "@fnexec/core";
+import type { Deployment, Pod, ResourceKind } from "@fnexec/core";
+import type { Fault, KubeCall, OpenWatch } from "@fnexec/testing";
+import { ownObjects } from "./checks/convergence.js";
+import type { Action, CallFault } from "./history.js";
+import type { Instance } from "./world/instance.js";
+import { labelOf } from "./world/pod-facts.js";
+import { HAND_EDITED_IMAGE } from "./world/user.js";
+import type { World } from "./world/world.js";
+
+type Of<Name> = Action & { do: Name };
+
+const FAULTS: Record<CallFault, Fault> = {
+  409: {},
+  429: { fail: "throttled", retryAfterMs: 1000 },
+  500: { fail: "server_error" },
+  lostReply: { loseReply: true },
+  hang: { hang: true },
+  slowRequest: { delayMs: 2000 },
+  slowReply: { replyDelayMs: 2000 },
+};
+
+const BREAKS = {
+  close: (watch: OpenWatch) => watch.close(),
+  reset: (watch: OpenWatch) => watch.fail("unreachable"),
+  expire: (watch: OpenWatch) => watch.fail("expired"),
+  silence: (watch: OpenWatch) => watch.silence(),
+};
+
+const choose = <T>(items: readonly T[], index = 0): T | undefined => items[index % items.length];
+
+/** A step that finds nothing to act on does nothing, so any part of a history is a history. */
+export async function takeStep(world: World, step: Action): Promise<void> {
+  const { user, callers } = world;
+  const functionName = choose(user.functionNames, "fn" in step ? step.fn : 0)!;
+  const instance = choose(
+    world.instances.filter((it) => it.isRunning),
+    "on" in step ? step.on : 0,
+  );
+  switch (step.do) {
+    case "wait":
+      return;
+    case "acquire": {
+      // Most callers find the leader.
+      const leader = world.instances.find((it) => it.isRunning && it.executor.state === "ready");
+      const asked =
+        instance?.executor.state === "ready" || step.affinityKey ? instance : (leader ?? instance);
+      for (let count = step.callers ?? 1; asked && count > 0; count--) {
+        void callers.call(asked, functionName, step);
+      }
+      return;
+    }
+    case "race":
+      for (const on of world.instances.keys()) {
+        const fn = (step.fn ?? 0) + on;
+        void takeStep(world, { do: "acquire", on, fn, callers: step.callers, holdMs: 500 });
+      }
+      return;
+    case "abort": {
+      const waiter = choose([...callers.waiting], step.pick);
+      return waiter && callers.abort(waiter);
+    }
+    case "release":
+    case "tap": {
+      const grant = choose(callers.held, step.pick);
+      return grant && callers[step.do](grant);
+    }
+    case "editFunction":
+      return user.putFunction(functionName, step.change);
+    case "deleteFunction":
+      await user.delete("Function", functionName);
+      return step.recreate ? user.putFunction(functionName) : undefined;
+    case "editEnvironment":
+      return user.putEnvironment(step.name ?? "plain", step);
+    case "deleteEnvironment":
+      await user.delete("Environment", step.name ?? "plain");
+      return step.recreate ? user.putEnvironment(step.name ?? "plain") : undefined;
+    case "editSecret":
+    case "deleteSecret":
+      user.secretEdits++;
+      return step.do === "editSecret" ? user.putSecret() : user.delete("Secret", "secret");
+    case "killPod":
+    case "evictPod":
+    case "restartPod":
+    case "unreadyPod":
+      return harmPod(world, step);
+    case "deleteByHand":
+    case "editByHand":
+      return tamper(world, step);
+    default:
+      return instance && disturb(world, instance, step);
+  }
+}
+
+function harmPod(
+  world: World,
+  step: Of<"killPod" | "evictPod" | "restartPod" | "unreadyPod">,
+): void {
+  const { pods } = world.cluster;
+  const isAmong = (pod: Pod): boolean => {
+    if (step.among === "reserved") {
+      return pod.metadata.annotations?.["fnexec/reserved-by"] !== undefined;
+    }
+    return !step.among || labelOf(pod, "pooled") !== "true";
+  };
+  const all = ownObjects(world).filter((it) => it.kind === "Pod") as Pod[];
+  const name = choose(all.filter(isAmong), step.pick)?.metadata;
+  if (!name) return;
+  world.journal.note(`it strikes ${name.name}`);
+  if (step.do === "killPod") pods.kill(name);
+  if (step.do === "evictPod") pods.evict(name);
+  if (step.do === "restartPod") pods.restartContainer(name);
+  if (step.do !== "unreadyPod") return;
+  pods.setReady(name, false);
+  world.clock.setTimer(() => pods.setReady(name, true), step.pick === 1 ? 40_000 : 2000);
+}
+
+async function tamper(world: World, step: Of<"deleteByHand" | "editByHand">): Promise<void> {
+  const { kube } = world.cluster;
+  const kind: ResourceKind = kinds[step.do === "deleteByHand" ? step.kind : "Deployment"];
+  const object = choose(
+    ownObjects(world).filter((it) => it.kind === kind.kind),
+    step.pick,
+  );
+  if (!object) return;
+  world.journal.note(`it strikes ${object.metadata.name}`);
+  world.damagedByHand.add(object.metadata.labels?.["fnexec/pod"] ?? object.metadata.uid);
+  if (step.do === "deleteByHand") return kube.delete(kind, object.metadata);
+  const edited = structuredClone(object) as Deployment;
+  edited.spec.template.spec.containers[0]!.image = HAND_EDITED_IMAGE;
+  await kube.update(kinds.Deployment, edited);
+}
+
+function disturb(
+  world: World,
+  instance: Instance,
+  step: Of<"lagWatch" | "breakWatch" | "failCalls" | "outage" | "crash" | "restart">,
+): void {
+  const { connection } = instance;
+  const { faults } = connection;
+  switch (step.do) {
+    case "lagWatch": {
+      const apply = (): void =>
+        faults.watches.forEach((it) => (it.lagMs = connection.lagOf(it.call.kind)));
+      connection.lagsMs.set(step.kind ?? "", step.lagMs);
+      world.remedies.push(() => (connection.lagsMs.clear(), apply()));
+      return apply();
+    }
+    case "breakWatch":
+      return faults.watches
+        .filter(({ call }) => !step.kind || call.kind === step.kind)
+        .forEach(BREAKS[step.how]);
+    case "failCalls": {
+      const { kind, verb, fault, times = 1 } = step;
+      const when = (call: KubeCall): boolean =>
+        fault === "409" ? writeFirst(world, call) : call.kind !== "Lease" || kind === "Lease";
+      return void world.remedies.push(faults.inject({ ...FAULTS[fault], kind, verb, times, when }));
+    }
+    case "outage": {
+      const restore = faults.outage(step.mute ? "mute" : "refuse");
+      world.clock.setTimer(restore, step.durationMs);
+      return void world.remedies.push(restore);
+    }
+    case "crash":
+      world.remedies.push(() => instance.lifeline.defuse());
+      return world.crash(instance, step.atAwait ?? 0, step.downMs ?? 0);
+    case "restart":
+      return world.stop(instance, step.downMs ?? 0);
+  }
+}
+
+/** A conflict is never made up: someone else writes to the object just before the call arrives. */
+function writeFirst(
+  { cluster, clock }: World,
+  { kind, namespace, name, verb, write }: KubeCall,
+): boolean {
+  if (!write || verb === "create" || !name) return false;
+  const annotations = { "example.com/touched": `${clock.turn}/${Math.random()}` };
+  const touching = cluster.kube.patch(
+    kinds[kind as "Pod"],
+    { namespace, name },
+    { metadata: { annotations } },
+  );
+  void ignoring(touching, "not_found");
+  return true;
+}

@@ -1,0 +1,95 @@
+import { isPodReady, ownNaming } from "@fnexec/core";
+import type { KubeObject, Pod } from "@fnexec/core";
+import type { Term } from "./instance.js";
+
+export const naming = ownNaming("fnexec");
+
+export function labelOf(
+  { metadata }: KubeObject,
+  key: keyof typeof naming.keys,
+): string | undefined {
+  return metadata.labels?.[naming.keys[key]];
+}
+
+export function restartsOf({ status, spec }: Pod): number {
+  const runtime = spec.containers[0]?.name;
+  return status?.containerStatuses?.find(({ name }) => name === runtime)?.restartCount ?? 0;
+}
+
+export function isServable(pod: Pod): boolean {
+  return isPodReady(pod) && !pod.metadata.deletionTimestamp;
+}
+
+/** One call of the specializer. */
+export interface Load {
+  term: Term;
+  functionUid: string;
+  generation: number;
+  secret: string | undefined;
+  /** How often the runtime had restarted when the call reached it. */
+  restarts: number;
+  state: "running" | "succeeded" | "failed";
+}
+
+/** What is true of one pod, whatever any executor believes. It outlives the pod. */
+export class PodFacts {
+  /** The last that it had. */
+  ip: string | undefined;
+  isGone = false;
+  /** It was Ready, and then for a time it was not. */
+  hasFaltered = false;
+  /** The loads that were meant for it. */
+  readonly loads: Load[] = [];
+  /** Those that were meant for an earlier holder of its IP. */
+  readonly strayLoads: Load[] = [];
+  /** The terms that sent a load to its address, whether or not anything answered. */
+  readonly dialledBy = new Set<Term>();
+  grants = 0;
+  /** An executor found it idle. */
+  wasReaped = false;
+
+  constructor(
+    public pod: Pod,
+    /** The cluster's version when it was created. */
+    readonly bornAt: number,
+  ) {}
+
+  get uid(): string {
+    return this.pod.metadata.uid;
+  }
+
+  get name(): string {
+    return this.pod.metadata.name;
+  }
+
+  get isPooled(): boolean {
+    return labelOf(this.pod, "type") === "poolmgr";
+  }
+
+  get isShared(): boolean {
+    return this.isPooled && labelOf(this.pod, "environmentName") === "shared";
+  }
+
+  /** It runs, and is not shutting down. */
+  get isAlive(): boolean {
+    const { metadata, status } = this.pod;
+    return !this.isGone && !metadata.deletionTimestamp && status?.phase === "Running";
+  }
+
+  /** It is alive, and has not lost what was loaded into it. */
+  get isIntact(): boolean {
+    const restartsAtLoad = Number(this.pod.metadata.annotations?.["fnexec/restarts"] ?? 0);
+    return this.isAlive && restartsOf(this.pod) === restartsAtLoad;
+  }
+
+  loadOf(functionUid: string): Load | undefined {
+    return this.loads.findLast((it) => it.functionUid === functionUid && it.state === "succeeded");
+  }
+
+  update(pod: Pod, isGone: boolean): void {
+    this.hasFaltered ||= isPodReady(this.pod) && !isPodReady(pod);
+    this.pod = pod;
+    this.isGone = isGone;
+    this.ip = pod.status?.podIP ?? this.ip;
+  }
+}

@@ -1,0 +1,59 @@
+import { abortable, ExecutorError, parseAddress, sleep } from "@fnexec/core";
+import type { SpecializeRequest, Specializer } from "@fnexec/core";
+import { checkLoad } from "../checks/loads.js";
+import type { Term } from "./instance.js";
+import { restartsOf } from "./pod-facts.js";
+import type { Load, PodFacts } from "./pod-facts.js";
+import type { World } from "./world.js";
+
+/** Loads into whichever pool pod answers at the dialled address, as a network would have it. */
+export function standInSpecializer(world: World, term: Term, release: string): Specializer {
+  return {
+    preparePod: (pod) => ({
+      ...pod,
+      containers: [...pod.containers, { name: "loader", image: `loader:${release}` }],
+    }),
+    specialize: (request) =>
+      term.instance.lifeline.call(() => abortable(load(world, term, request), request.signal)),
+  };
+}
+
+/** Goes on when its caller has left. */
+async function load(world: World, term: Term, request: SpecializeRequest): Promise<void> {
+  const { uid: functionUid, name, generation = 1 } = request.fn.metadata;
+  request.signal.throwIfAborted();
+  const meant = world.pods.get(request.pod.metadata.uid)!;
+  const reached = podAt(world, request.addressOf(8000));
+  world.journal.note(
+    `${term.name} loads ${name}/${generation} into ${meant.name}, reaching ${reached?.name}`,
+  );
+  meant.dialledBy.add(term);
+  if (!reached) throw new Error("connection refused");
+
+  const restarts = restartsOf(reached.pod);
+  const secret = world.user.secret;
+  const call: Load = { term, functionUid, generation, secret, restarts, state: "running" };
+  checkLoad(world, call, meant, reached);
+  meant.loads.push(call);
+  if (reached !== meant) reached.strayLoads.push(call);
+  const loading = { functionUid, pod: meant, signal: request.signal };
+  term.loading.add(loading);
+  if (world.setup.loadMs) await sleep(world.clock, world.setup.loadMs);
+  term.loading.delete(loading);
+
+  call.state = "failed";
+  if (podAt(world, reached.ip ?? "") !== reached || restartsOf(reached.pod) !== restarts) {
+    throw new Error("connection reset");
+  }
+  if (world.user.shapesOf(functionUid, generation)[0]?.flaw === "code") {
+    throw new ExecutorError("SyntaxError", { code: "load_failed", phase: "load" });
+  }
+  call.state = "succeeded";
+}
+
+function podAt({ cluster, pods }: World, address: string): PodFacts | undefined {
+  const host = address.includes(":") ? parseAddress(address).host : address;
+  const pod = cluster.pods.at(host) ?? cluster.pods.behind(host)[0];
+  const facts = pod && pods.get(pod.metadata.uid);
+  return facts?.isPooled ? facts : undefined;
+}
