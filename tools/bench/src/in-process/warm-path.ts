@@ -1,0 +1,36 @@
+// A program: prints the cost of a warm lease. Arguments: runs, and the larger number of functions.
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import type { Sample } from "../row.js";
+import type { WarmCost } from "./warm-worker.js";
+
+const FEW = 100;
+const [runs = 3, many = 10_000] = process.argv.slice(2).map(Number);
+
+/** Each size has a heap of its own. They take turns, so that the machine's moods reach both. */
+async function startWorker(functions: number): Promise<Worker> {
+  const worker = new Worker(new URL("warm-worker.js", import.meta.url), { workerData: functions });
+  await once(worker, "message");
+  return worker;
+}
+
+const [small, large] = [await startWorker(FEW), await startWorker(many)];
+const TURNS = [
+  ["smallOneNs", small, 1],
+  ["largeOneNs", large, 1],
+  ["smallNs", small, FEW],
+  ["largeNs", large, FEW],
+  ["spreadNs", large, many],
+] as const;
+
+const samples: Sample[] = Array.from({ length: runs }, () => ({ ioCalls: 0 }));
+for (const sample of samples) {
+  for (const [metric, worker, busy] of TURNS) {
+    worker.postMessage(busy);
+    const [{ pairNs, ioCalls }] = (await once(worker, "message")) as [WarmCost];
+    sample[metric] = pairNs;
+    sample.ioCalls! += ioCalls;
+  }
+}
+await Promise.all([small.terminate(), large.terminate()]);
+console.log(JSON.stringify(samples));

@@ -1,0 +1,55 @@
+import { accessSync, constants } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { OURS, UPSTREAM } from "../row.js";
+
+/** A program that serves the executor's HTTP API. */
+export interface Contender {
+  name: string;
+  command(port: number, kubeconfig: string): string[];
+}
+
+const SERVER = fileURLToPath(
+  new URL("../../../../examples/executor-server/dist/main.js", import.meta.url),
+);
+const BARE_SERVER = fileURLToPath(new URL("bare-server.js", import.meta.url));
+
+export const ours: Contender = {
+  name: OURS,
+  command: (port, kubeconfig) => [
+    process.execPath,
+    SERVER,
+    "--replace-fission",
+    `--kubeconfig=${kubeconfig}`,
+    `--port=${port}`,
+  ],
+};
+
+/** The ceiling for anything on `node:http`. */
+export const bareServer: Contender = {
+  name: "bare node:http",
+  command: (port) => [process.execPath, BARE_SERVER, String(port)],
+};
+
+/** One for each folder of a list like `PATH`, named after the folder, or its parent if it is `bin`. */
+export function upstreamVersions(folders = ""): Contender[] {
+  const versions = folders
+    .split(":")
+    .filter(Boolean)
+    .map((folder) => upstreamIn(resolve(folder)));
+  if (new Set(versions.map(({ name }) => name)).size === versions.length) return versions;
+  throw new Error("FISSION_BIN: the folders need different names, which label the results");
+}
+
+function upstreamIn(folder: string): Contender {
+  const program = join(folder, "fission-bundle");
+  try {
+    accessSync(program, constants.X_OK);
+  } catch (cause) {
+    throw new Error(`FISSION_BIN: ${program} is not a program`, { cause });
+  }
+  return {
+    name: `${UPSTREAM} ${basename(basename(folder) === "bin" ? dirname(folder) : folder)}`,
+    command: (port) => [program, "--executorPort", String(port)],
+  };
+}

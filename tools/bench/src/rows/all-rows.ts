@@ -1,0 +1,25 @@
+import type { Row } from "../row.js";
+import { manyColdFunctions, sharedPods, shortCalls } from "./bursts.js";
+import { coldStart, coldStartWithSlowApi } from "./cold-start.js";
+import { idleApiCalls } from "./idle.js";
+import { soak, warmPath } from "./in-process.js";
+import { scale } from "./scale.js";
+import { traceReplay } from "./trace.js";
+import { wakeFromZero } from "./wake.js";
+import { warmOverHttp } from "./warm-http.js";
+
+/** In the order of the table. `scale` leaves its objects behind, so no cluster row may follow it. */
+export const ROWS: readonly Row[] = [
+  coldStart,
+  coldStartWithSlowApi,
+  manyColdFunctions,
+  sharedPods,
+  wakeFromZero,
+  shortCalls,
+  warmOverHttp,
+  warmPath,
+  idleApiCalls,
+  scale,
+  traceReplay,
+  soak,
+];
