@@ -1,0 +1,20 @@
+/** What each package may import of the others, besides `core`. */
+export const LAYERS: Record<string, string[]> = {
+  core: [],
+  kube: [],
+  controller: [],
+  throttler: [],
+  fscache: [],
+  reaper: ["throttler"],
+  "hpa-ops": [],
+  executor: ["controller", "throttler", "fscache", "reaper"],
+  workloads: ["hpa-ops"],
+  poolmgr: ["workloads", "throttler"],
+  newdeploy: ["workloads"],
+  container: ["workloads"],
+  warmstart: [],
+  http: [],
+  "node-runtime": [],
+  local: ["controller", "node-runtime"],
+  testing: ["executor", "local"],
+};

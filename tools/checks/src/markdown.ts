@@ -1,0 +1,30 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { projectFiles } from "./repository.js";
+
+const FENCED = /^( *)```(\w*).*\n([^]*?)^\1```$/gm;
+
+export interface Page {
+  /** From the root. */
+  file: string;
+  /** With code blocks left out. */
+  prose: string;
+  /** `line` is that of the opening fence. */
+  blocks: { language: string; line: number; code: string }[];
+}
+
+export function pagesOf(root: string): Page[] {
+  return projectFiles(root)
+    .filter((file) => file.endsWith(".md"))
+    .map((file) => {
+      const text = readFileSync(join(root, file), "utf8");
+      const blocks = [...text.matchAll(FENCED)].map(
+        ({ 2: language = "", 3: code = "", index }) => ({
+          language,
+          code,
+          line: text.slice(0, index).split("\n").length,
+        }),
+      );
+      return { file, prose: text.replace(FENCED, ""), blocks };
+    });
+}

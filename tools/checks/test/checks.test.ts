@@ -1,0 +1,126 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { checkApiReports, updateApiReports } from "../src/api-reports.ts";
+import { checkCodeBlocks } from "../src/code-blocks.ts";
+import { checkImports } from "../src/imports.ts";
+import { checkLinks } from "../src/links.ts";
+import { checkRootPackage } from "../src/root-package.ts";
+import { checkTarballs } from "../src/tarballs.ts";
+
+function repository(files) {
+  const root = mkdtempSync(join(tmpdir(), "fnexec-checks-"));
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  execFileSync("git", ["init", "--quiet", root]);
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(
+      join(root, path),
+      typeof content === "string" ? content : JSON.stringify(content),
+    );
+  }
+  return root;
+}
+
+const exports = { ".": { types: "./dist/index.d.ts", default: "./dist/index.js" } };
+
+it("finds undeclared, unused and forbidden imports", () => {
+  const root = repository({
+    "package.json": {},
+    "tsconfig.json": { references: [{ path: "packages/kube" }, { path: "packages/http" }] },
+    "packages/kube/package.json": { name: "@fnexec/kube" },
+    "packages/kube/tsconfig.json": {},
+    "packages/http/package.json": {
+      name: "@fnexec/http",
+      dependencies: { "@fnexec/kube": "*", zod: "*" },
+    },
+    "packages/http/tsconfig.json": {},
+    "packages/http/src/index.ts": `import type { A } from "@fnexec/kube"; await import("ws/lib");`,
+  });
+  expect(checkImports(root)).toEqual([
+    "packages/http: imports ws without declaring it",
+    "packages/http: declares zod without importing it",
+    "packages/http: tsconfig.json lacks a reference to packages/kube",
+    "packages/http: may not import packages/kube",
+  ]);
+});
+
+it("finds what the root's manifest fails to repeat", () => {
+  const root = repository({
+    "package.json": { dependencies: { a: "file:packages/a", zod: "^3", old: "*" } },
+    "packages/a/package.json": {
+      name: "a",
+      dependencies: { zod: "^4" },
+      devDependencies: { ws: "*" },
+      exports: { "./b": "" },
+    },
+  });
+  expect(checkRootPackage(root)).toEqual([
+    'package.json: dependencies needs "zod": "^4"',
+    "package.json: devDependencies should take ws over from packages/a",
+    'package.json: exports needs "./a/b"',
+    "package.json: no package depends on old",
+  ]);
+});
+
+it("shows a change of the API, also in a type that is only mentioned, and ignores comments", () => {
+  const source = (type, comment) =>
+    `interface Base {\n    /** ${comment} */\n    size: ${type};\n}\nexport declare function f(a: Base): void;\nexport declare const internal = 1;`;
+  const root = repository({
+    "packages/a/package.json": { name: "a", exports },
+    "packages/a/dist/index.d.ts": `export { f } from "./f.js";`,
+    "packages/a/dist/f.d.ts": source("number", "One."),
+  });
+  updateApiReports(root);
+  expect(readFileSync(join(root, "packages/a/api-report.txt"), "utf8")).not.toMatch(/internal|One/);
+  writeFileSync(join(root, "packages/a/dist/f.d.ts"), source("number", "Two."));
+  expect(checkApiReports(root)).toEqual([]);
+  writeFileSync(join(root, "packages/a/dist/f.d.ts"), source("string", "Two."));
+  expect(checkApiReports(root)).toEqual([expect.stringContaining("+  size: string;")]);
+});
+
+it("names the page and line of a block that does not compile", () => {
+  const page = "```ts\nconst a = 1;\n```\n\n```ts\nconsole.log(a);\n```\n\n```sh\nnot code\n```\n";
+  expect(checkCodeBlocks(repository({ "docs/a.md": page }))).toEqual([
+    "docs/a.md:6: error TS2304: Cannot find name 'a'.",
+  ]);
+});
+
+it("finds links to missing files and headings", () => {
+  const root = repository({
+    "README.md": "[a](docs/a.md#the-api) [b](docs/a.md#other) ![c](c.png) [d](https://example.com)",
+    "docs/a.md": "## The `API`\n[up](../README.md)",
+  });
+  expect(checkLinks(root)).toEqual([
+    "README.md: docs/a.md#other leads to no heading",
+    "README.md: c.png leads to no file",
+  ]);
+});
+
+it("finds a tarball that is incomplete or whose types do not resolve", async () => {
+  const root = repository({
+    "package.json": { workspaces: ["packages/*"] },
+    LICENSE: "terms",
+    "packages/a/package.json": {
+      name: "a",
+      version: "1.0.0",
+      type: "module",
+      files: ["dist"],
+      exports,
+    },
+    "packages/a/README.md": "",
+    "packages/a/dist/index.d.ts": `export { f } from "./absent.js";`,
+    "packages/a/dist/.tsbuildinfo": "",
+  });
+  const problems = (await checkTarballs(root)).join("\n");
+  for (const expected of [
+    "lacks LICENSE",
+    "ships dist/.tsbuildinfo",
+    "does not exist",
+    "types are wrong",
+  ]) {
+    expect(problems).toContain(expected);
+  }
+});
