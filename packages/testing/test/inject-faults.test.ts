@@ -1,7 +1,7 @@
 import { kinds } from "@fnexec/core";
 import { ManualClock } from "@fnexec/core/testing";
 import { startLocalCluster } from "@fnexec/local";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { injectFaults } from "../src/index.js";
 import type { InjectFaultsOptions } from "../src/index.js";
 
@@ -10,7 +10,9 @@ const draft = (name: string) => ({ metadata: { namespace: "default", name } });
 
 async function setUp(options: InjectFaultsOptions = {}) {
   const clock = new ManualClock(0);
-  const { kube } = await startLocalCluster({ clock, pods: {} });
+  const cluster = await startLocalCluster({ clock, pods: {} });
+  onTestFinished(() => cluster.stop());
+  const { kube } = cluster;
   const faulty = injectFaults(kube, { clock, ...options });
   const create = (name: string, signal?: AbortSignal) =>
     faulty.create(kind, draft(name), { signal }).then(

@@ -30,6 +30,7 @@ export interface Fault {
   hang?: boolean;
   /** The call fails with this code and has no effect. */
   fail?: KubeErrorCode;
+  /** With `fail`: the pause that the error asks for. */
   retryAfterMs?: number;
   /** Time on the way back. */
   replyDelayMs?: number;

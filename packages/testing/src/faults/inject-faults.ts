@@ -14,6 +14,7 @@ import { FaultyWatch } from "./faulty-watch.js";
 import type { OpenWatch } from "./faulty-watch.js";
 
 export interface InjectFaultsOptions {
+  /** For delays, lags and `KubeCall.at`. Default: the system's. */
   clock?: Clock;
   /** Asked once about every call, in order, so it can draw from a seeded generator. */
   decide?(call: KubeCall): Fault | undefined;

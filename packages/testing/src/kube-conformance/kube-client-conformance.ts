@@ -1,7 +1,8 @@
-import { ignoring, kinds, systemClock } from "@fnexec/core";
+import { systemClock } from "@fnexec/core";
 import type { KubeClient, PodSpec } from "@fnexec/core";
-import { randomUUID } from "node:crypto";
+import { casesOf } from "../conformance-case.js";
 import type { ConformanceCase } from "../conformance-case.js";
+import { inNewNamespace } from "../in-new-namespace.js";
 import { deploymentChecks } from "./deployments.js";
 import { listChecks } from "./lists.js";
 import { objectChecks } from "./objects.js";
@@ -39,30 +40,25 @@ const GROUPS: Record<string, Checks> = {
  * Each case works in a new namespace, `conformance-*`, and deletes it, so cases may run at once.
  */
 export function kubeClientConformance(options: KubeClientConformanceOptions): ConformanceCase[] {
-  return Object.entries(GROUPS).flatMap(([group, checks]) =>
-    Object.entries(checks).map(([name, check]) => ({
-      name: `${group}: ${name}`,
-      run: () => runCheck(check, options),
-    })),
-  );
+  return casesOf(GROUPS, async (check) => {
+    const kube = await options.kube();
+    await inNewNamespace(kube, (namespace) => runCheck(check, options, kube, namespace));
+  });
 }
 
 async function runCheck(
   check: Checks[string],
-  options: KubeClientConformanceOptions,
+  { podSpec = SIMULATED_POD, timeoutMs = 30_000 }: KubeClientConformanceOptions,
+  kube: KubeClient,
+  namespace: string,
 ): Promise<void> {
-  const { podSpec = SIMULATED_POD, timeoutMs = 30_000 } = options;
-  const kube = await options.kube();
-  const name = `conformance-${randomUUID().slice(0, 8)}`;
-  await kube.create(kinds.Namespace, { metadata: { name } });
   const ended = new AbortController();
   const timeUp = (): void => ended.abort(new Error(`still waiting after ${timeoutMs} ms`));
   const timer = systemClock.setTimer(timeUp, timeoutMs);
   try {
-    await check(new Scene(kube, name, podSpec, ended.signal));
+    await check(new Scene(kube, namespace, podSpec, ended.signal));
   } finally {
     timer.cancel();
     ended.abort();
-    await ignoring(kube.delete(kinds.Namespace, { name }), "not_found");
   }
 }

@@ -1,11 +1,9 @@
 import { kinds } from "@fnexec/core";
 import assert from "node:assert/strict";
-import { failsWith } from "./scene.js";
+import { failsWith, ours } from "./scene.js";
 import type { Checks } from "./scene.js";
 
 const { ConfigMap } = kinds;
-/** A real cluster puts a ConfigMap of its own into every namespace. */
-const ours = { labels: { ours: "1" } };
 
 export const listChecks: Checks = {
   async "listed objects are the same as those read one by one"(scene) {

@@ -18,6 +18,9 @@ import assert from "node:assert/strict";
 
 const POLL_MS = 25;
 
+/** Metadata to select by, since a real cluster puts a ConfigMap of its own into every namespace. */
+export const ours = { labels: { ours: "1" } };
+
 /** Checks by name. */
 export type Checks = Record<string, (scene: Scene) => Promise<void>>;
 
@@ -25,14 +28,14 @@ export type Checks = Record<string, (scene: Scene) => Promise<void>>;
 export class Scene {
   readonly kube: KubeClient;
   readonly namespace: string;
-  readonly podSpec: PodSpec;
   /** Aborts when the check ends or runs out of time. */
   readonly signal: AbortSignal;
+  readonly #podSpec: PodSpec;
 
   constructor(kube: KubeClient, namespace: string, podSpec: PodSpec, signal: AbortSignal) {
     this.kube = kube;
     this.namespace = namespace;
-    this.podSpec = podSpec;
+    this.#podSpec = podSpec;
     this.signal = signal;
   }
 
@@ -48,7 +51,7 @@ export class Scene {
   /** Its pods have the label `app: <name>`. */
   deploymentDraft(name: string, replicas: number): Draft<Deployment> {
     const labels = { app: name };
-    const template = { metadata: { labels }, spec: structuredClone(this.podSpec) };
+    const template = { metadata: { labels }, spec: structuredClone(this.#podSpec) };
     const spec = { replicas, selector: { matchLabels: labels }, template };
     return { metadata: this.named(name), spec };
   }
@@ -113,16 +116,4 @@ export async function failsWith(call: Promise<unknown>, ...codes: KubeErrorCode[
     assert.ok(codes.includes(error.code), `expected ${codes.join(" or ")}, not ${error.code}`);
     return true;
   });
-}
-
-/** The next `count` events that are not bookmarks. Then the watch is closed. */
-export async function take<T>(
-  watch: AsyncIterable<WatchEvent<T>>,
-  count: number,
-): Promise<{ type: string; object: T }[]> {
-  const events = [];
-  for await (const event of watch) {
-    if (event.type !== "BOOKMARK" && events.push(event) === count) return events;
-  }
-  assert.fail(`the watch ended after ${events.length} of ${count} events`);
 }

@@ -1,11 +1,10 @@
 import { kinds } from "@fnexec/core";
-import type { KubeObject } from "@fnexec/core";
+import type { KubeObject, WatchEvent } from "@fnexec/core";
 import assert from "node:assert/strict";
-import { take } from "./scene.js";
+import { ours } from "./scene.js";
 import type { Checks } from "./scene.js";
 
 const { ConfigMap } = kinds;
-const ours = { labels: { ours: "1" } };
 const onlyOurs = { labelSelector: "ours" };
 
 function summary(events: { type: string; object: KubeObject }[]): string[] {
@@ -95,3 +94,15 @@ export const watchChecks: Checks = {
     for await (const { type } of watch) assert.equal(type, "BOOKMARK");
   },
 };
+
+/** The next `count` events that are not bookmarks. Then the watch is closed. */
+async function take<T>(
+  watch: AsyncIterable<WatchEvent<T>>,
+  count: number,
+): Promise<{ type: string; object: T }[]> {
+  const events = [];
+  for await (const event of watch) {
+    if (event.type !== "BOOKMARK" && events.push(event) === count) return events;
+  }
+  assert.fail(`the watch ended after ${events.length} of ${count} events`);
+}

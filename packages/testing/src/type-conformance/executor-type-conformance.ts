@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { ignoring, kinds } from "@fnexec/core";
+import { casesOf } from "../conformance-case.js";
 import type { ConformanceCase } from "../conformance-case.js";
+import { inNewNamespace } from "../in-new-namespace.js";
 import { lifecycleChecks } from "./lifecycle.js";
 import type { ConformanceCluster, ExecutorTypeConformanceOptions } from "./options.js";
 import { Pace } from "./pace.js";
@@ -24,11 +24,12 @@ const GROUPS: Record<string, Checks> = {
 export function executorTypeConformance(
   options: ExecutorTypeConformanceOptions,
 ): ConformanceCase[] {
-  return Object.entries(GROUPS).flatMap(([group, checks]) =>
-    Object.entries(checks).map(([name, check]) => ({
-      name: `${group}: ${name}`,
-      run: () => withCluster(options, (cluster, pace) => runCheck(check, options, cluster, pace)),
-    })),
+  return casesOf(GROUPS, (check) =>
+    withCluster(options, (cluster, pace) =>
+      inNewNamespace(cluster.kube, (namespace) =>
+        runCheck(check, new Trial(options, { cluster, namespace, pace })),
+      ),
+    ),
   );
 }
 
@@ -43,22 +44,13 @@ async function withCluster(
   await work(cluster, new Pace(signal, clock)).finally(() => cluster.stop());
 }
 
-async function runCheck(
-  check: Checks[string],
-  options: ExecutorTypeConformanceOptions,
-  cluster: ConformanceCluster,
-  pace: Pace,
-): Promise<void> {
-  const namespace = `conformance-${randomUUID().slice(0, 8)}`;
-  await cluster.kube.create(kinds.Namespace, { metadata: { name: namespace } });
-  const trial = new Trial(options, { cluster, namespace, pace });
+async function runCheck(check: Checks[string], trial: Trial): Promise<void> {
   try {
     await trial.prepare();
     await trial.start();
     await check(trial);
   } finally {
     await trial.executor?.stop({ drainTimeoutMs: 0 });
-    pace.clock.stop();
-    await ignoring(cluster.kube.delete(kinds.Namespace, { name: namespace }), "not_found");
+    trial.pace.clock.stop();
   }
 }

@@ -22,7 +22,7 @@ export const lifecycleChecks: Checks = {
     const fn = await trial.serving("hello");
     const before = trial.writes().length;
     trial.host.requeueFunction(fn.metadata);
-    trial.host.requeueEnvironment({ namespace: trial.namespace, name: "runtime" });
+    trial.host.requeueEnvironment(trial.environment);
     await trial.rest();
     assert.deepEqual(trial.writes().slice(before), [], "an idle reconcile wrote");
   },

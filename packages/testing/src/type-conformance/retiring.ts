@@ -51,7 +51,7 @@ export const retiringChecks: Checks = {
   async "leaves nothing once the function and its Environment are gone"(trial) {
     const fn = await trial.serving("hello");
     trial.catalog.deleteFunction(keyOf(fn.metadata));
-    trial.catalog.deleteEnvironment(`${trial.namespace}/runtime`);
+    trial.catalog.deleteEnvironment(keyOf(trial.environment));
     await trial.pace.eventually(async () => assert.deepEqual(namesOf(await trial.objects()), []));
   },
 

@@ -1,12 +1,5 @@
 import assert from "node:assert/strict";
-import {
-  EXECUTOR_TYPE_ANNOTATION,
-  abortable,
-  ignoring,
-  kinds,
-  ownNaming,
-  ownerOf,
-} from "@fnexec/core";
+import { EXECUTOR_TYPE_ANNOTATION, ignoring, kinds, ownNaming, ownerOf } from "@fnexec/core";
 import type {
   Executor,
   ExecutorType,
@@ -14,6 +7,7 @@ import type {
   FunctionSpec,
   KubeObject,
   Lease,
+  NamespacedName,
   Pod,
   ResourceKind,
   ServiceSnapshot,
@@ -25,7 +19,7 @@ import type { FaultyKube } from "../faults/inject-faults.js";
 import type { ConformanceCluster, ExecutorTypeConformanceOptions } from "./options.js";
 import type { Pace } from "./pace.js";
 
-const NAME = "conformance";
+const EXECUTOR_NAME = "conformance";
 const CODE = `module.exports = async () => ({ status: 200, body: "ok" });`;
 const WORKLOADS = [kinds.Deployment, kinds.Pod, kinds.Service, kinds.HorizontalPodAutoscaler];
 /** How many steps in a row must pass without a write before the strategy counts as at rest. */
@@ -44,6 +38,8 @@ export class Trial {
   api!: FaultyKube;
   readonly cluster: ConformanceCluster;
   readonly namespace: string;
+  /** The Environment that functions name. */
+  readonly environment: NamespacedName;
   readonly pace: Pace;
   /** These three are replaced by each `start`. */
   executor!: Executor;
@@ -58,14 +54,14 @@ export class Trial {
     this.#options = options;
     this.cluster = cluster;
     this.namespace = namespace;
+    this.environment = { namespace, name: "runtime" };
     this.pace = pace;
   }
 
-  /** Creates the Environment `runtime` and, if the cluster has its CRD, the Package `code`. */
+  /** Creates the Environment and, if the cluster has its CRD, the Package `code`. */
   async prepare(): Promise<void> {
-    const { namespace, cluster } = this;
+    const { namespace, environment, cluster } = this;
     this.api = injectFaults((await cluster.executorKube?.(namespace)) ?? cluster.kube);
-    const environment = { namespace, name: "runtime" };
     const spec = { version: 3, runtime: { image: "node-env" }, poolsize: 1 };
     this.catalog.putEnvironment({
       ...environment,
@@ -83,7 +79,7 @@ export class Trial {
     const definition = this.#options.type;
     const create = (host: StrategyHost) => (this.type = definition.create((this.host = host)));
     this.executor = createExecutor({
-      name: NAME,
+      name: EXECUTOR_NAME,
       kube: this.api,
       network: this.cluster.network,
       catalog: this.catalog,
@@ -102,7 +98,7 @@ export class Trial {
       name,
       annotations: { [EXECUTOR_TYPE_ANNOTATION]: this.#options.type.name },
       spec: {
-        environment: { namespace, name: "runtime" },
+        environment: this.environment,
         package: { packageref: { namespace, name: "code" } },
         idletimeout: 3600,
         ...this.#options.functionSpec,
@@ -124,8 +120,8 @@ export class Trial {
   }
 
   /** A function that has answered once, with the strategy at rest. */
-  async serving(name: string, spec?: FunctionSpec): Promise<FunctionResource> {
-    const fn = this.deploy(name, spec);
+  async serving(name: string): Promise<FunctionResource> {
+    const fn = this.deploy(name);
     await this.call(fn);
     await this.rest();
     return fn;
@@ -135,7 +131,7 @@ export class Trial {
   async rest(): Promise<void> {
     let [seen, quietSteps] = [-1, 0];
     await this.pace.eventually(async () => {
-      await abortable(this.executor.settled(), this.pace.signal);
+      await this.executor.settled({ signal: this.pace.signal });
       const isRolling = (await this.list(kinds.Deployment)).some(
         ({ metadata, spec, status = {} }) =>
           status.observedGeneration !== metadata.generation ||
@@ -185,5 +181,5 @@ export function namesOf(objects: KubeObject[]): string[] {
 }
 
 function belongsTo(fn: FunctionResource, object: KubeObject): boolean {
-  return ownerOf(ownNaming(NAME), "function", object)?.uid === fn.metadata.uid;
+  return ownerOf(ownNaming(EXECUTOR_NAME), "function", object)?.uid === fn.metadata.uid;
 }
