@@ -1,10 +1,10 @@
 import { kinds } from "@fnexec/core";
 import type { Write } from "@fnexec/local";
-import { checkFresh, differences, ownObjects, soundFunctions } from "./checks/convergence.js";
+import { checkFresh, differences, soundFunctions } from "./checks/convergence.js";
 import { checkCounts } from "./checks/counts.js";
 import type { Grant } from "./world/callers.js";
-import type { Instance } from "./world/instance.js";
-import { labelOf } from "./world/pod-facts.js";
+import { labelOf } from "./world/names.js";
+import { ENVIRONMENT_NAMES } from "./world/user.js";
 import type { World } from "./world/world.js";
 
 /** Longer than the pause between sweeps, and than any back-off. */
@@ -37,7 +37,7 @@ async function comeToRest(world: World): Promise<void> {
     checkCounts(world);
     const { at, description } = world.lastCall;
     const [difference] = differences(world);
-    const watches = leaderOf(world)?.executor.snapshot().watches ?? [];
+    const watches = world.leader?.executor.snapshot().watches ?? [];
     if (watches.some((it) => it.staleMs > world.clock.now() - since)) return "a watch is silent";
     return (
       difference ??
@@ -52,7 +52,7 @@ async function serveAcrossCrash(world: World): Promise<void> {
   const grants = new Map<string, Grant>();
   for (const { metadata, shape } of soundFunctions(world)) {
     // What `retainPods` keeps for an affinity key counts against `concurrency` for good.
-    const own = [...(leaderOf(world)?.term.services ?? [])].filter(
+    const own = [...(world.leader?.term.services ?? [])].filter(
       (it) => it.function.uid === metadata.uid,
     );
     if (own.filter((it) => it.affinityKey).length >= shape.concurrency) continue;
@@ -79,7 +79,7 @@ async function serveAcrossCrash(world: World): Promise<void> {
   });
   for (const instance of world.instances) world.crash(instance, 0, 0);
   await until(world, "7 an executor takes over", 500, () =>
-    leaderOf(world) ? undefined : "none is ready",
+    world.leader ? undefined : "none is ready",
   );
   for (const [name, before] of kept) {
     const loads = before.pod?.loads.length;
@@ -102,10 +102,10 @@ async function serveAcrossCrash(world: World): Promise<void> {
 async function deleteEverything(world: World): Promise<void> {
   const { user, cluster } = world;
   for (const name of [...user.functionNames, "bad"]) await user.delete("Function", name);
-  for (const name of ["plain", "shared"]) await user.delete("Environment", name);
+  for (const name of ENVIRONMENT_NAMES) await user.delete("Environment", name);
   await until(world, "7 nothing leaks", 4000, () => {
-    const [left] = [...ownObjects(world), ...cluster.store.list(kinds.Function)];
-    const [known] = leaderOf(world)?.executor.snapshot().functions ?? [];
+    const [left] = [...world.ownObjects, ...cluster.store.list(kinds.Function)];
+    const [known] = world.leader?.executor.snapshot().functions ?? [];
     return left
       ? `${left.kind} ${left.metadata.name} is left over`
       : known && `${known.name} is remembered`;
@@ -114,7 +114,7 @@ async function deleteEverything(world: World): Promise<void> {
 
 async function stop(world: World): Promise<void> {
   world.places = 0;
-  const running = world.instances.filter((it) => it.isRunning);
+  const { running } = world;
   for (const instance of running) world.stop(instance, 0);
   await until(
     world,
@@ -124,12 +124,8 @@ async function stop(world: World): Promise<void> {
   );
 }
 
-function leaderOf({ instances }: World): Instance | undefined {
-  return instances.find((it) => it.isRunning && it.executor.state === "ready");
-}
-
 async function callOnce(world: World, name: string): Promise<Grant | undefined> {
-  const leader = leaderOf(world);
+  const { leader } = world;
   if (!leader || world.journal.violation) return undefined;
   const answer = await world.clock.runUntil(world.callers.call(leader, name, {}));
   world.clock.turn++;

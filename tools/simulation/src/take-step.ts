@@ -1,16 +1,16 @@
 import { ignoring, kinds } from "@fnexec/core";
 import type { Deployment, Pod, ResourceKind } from "@fnexec/core";
 import type { Fault, KubeCall, OpenWatch } from "@fnexec/testing";
-import { ownObjects } from "./checks/convergence.js";
 import type { Action, CallFault } from "./history.js";
 import type { Instance } from "./world/instance.js";
-import { labelOf } from "./world/pod-facts.js";
+import { POD_MARKS, labelOf } from "./world/names.js";
 import { HAND_EDITED_IMAGE } from "./world/user.js";
 import type { World } from "./world/world.js";
 
-type Of<Name> = Action & { do: Name };
+type ActionOf<Name> = Action & { do: Name };
 
 const FAULTS: Record<CallFault, Fault> = {
+  // `writeFirst` makes the server answer this one.
   409: {},
   429: { fail: "throttled", retryAfterMs: 1000 },
   500: { fail: "server_error" },
@@ -33,18 +33,16 @@ const choose = <T>(items: readonly T[], index = 0): T | undefined => items[index
 export async function takeStep(world: World, step: Action): Promise<void> {
   const { user, callers } = world;
   const functionName = choose(user.functionNames, "fn" in step ? step.fn : 0)!;
-  const instance = choose(
-    world.instances.filter((it) => it.isRunning),
-    "on" in step ? step.on : 0,
-  );
+  const instance = choose(world.running, "on" in step ? step.on : 0);
   switch (step.do) {
     case "wait":
       return;
     case "acquire": {
       // Most callers find the leader.
-      const leader = world.instances.find((it) => it.isRunning && it.executor.state === "ready");
       const asked =
-        instance?.executor.state === "ready" || step.affinityKey ? instance : (leader ?? instance);
+        instance?.executor.state === "ready" || step.affinityKey
+          ? instance
+          : (world.leader ?? instance);
       for (let count = step.callers ?? 1; asked && count > 0; count--) {
         void callers.call(asked, functionName, step);
       }
@@ -94,16 +92,16 @@ export async function takeStep(world: World, step: Action): Promise<void> {
 
 function harmPod(
   world: World,
-  step: Of<"killPod" | "evictPod" | "restartPod" | "unreadyPod">,
+  step: ActionOf<"killPod" | "evictPod" | "restartPod" | "unreadyPod">,
 ): void {
   const { pods } = world.cluster;
   const isAmong = (pod: Pod): boolean => {
     if (step.among === "reserved") {
-      return pod.metadata.annotations?.["fnexec/reserved-by"] !== undefined;
+      return pod.metadata.annotations?.[POD_MARKS.reservedBy] !== undefined;
     }
     return !step.among || labelOf(pod, "pooled") !== "true";
   };
-  const all = ownObjects(world).filter((it) => it.kind === "Pod") as Pod[];
+  const all = world.ownObjects.filter((it) => it.kind === "Pod") as Pod[];
   const name = choose(all.filter(isAmong), step.pick)?.metadata;
   if (!name) return;
   world.journal.note(`it strikes ${name.name}`);
@@ -115,16 +113,16 @@ function harmPod(
   world.clock.setTimer(() => pods.setReady(name, true), step.pick === 1 ? 40_000 : 2000);
 }
 
-async function tamper(world: World, step: Of<"deleteByHand" | "editByHand">): Promise<void> {
+async function tamper(world: World, step: ActionOf<"deleteByHand" | "editByHand">): Promise<void> {
   const { kube } = world.cluster;
   const kind: ResourceKind = kinds[step.do === "deleteByHand" ? step.kind : "Deployment"];
   const object = choose(
-    ownObjects(world).filter((it) => it.kind === kind.kind),
+    world.ownObjects.filter((it) => it.kind === kind.kind),
     step.pick,
   );
   if (!object) return;
   world.journal.note(`it strikes ${object.metadata.name}`);
-  world.damagedByHand.add(object.metadata.labels?.["fnexec/pod"] ?? object.metadata.uid);
+  world.damagedByHand.add(object.metadata.labels?.[POD_MARKS.pod] ?? object.metadata.uid);
   if (step.do === "deleteByHand") return kube.delete(kind, object.metadata);
   const edited = structuredClone(object) as Deployment;
   edited.spec.template.spec.containers[0]!.image = HAND_EDITED_IMAGE;
@@ -134,7 +132,7 @@ async function tamper(world: World, step: Of<"deleteByHand" | "editByHand">): Pr
 function disturb(
   world: World,
   instance: Instance,
-  step: Of<"lagWatch" | "breakWatch" | "failCalls" | "outage" | "crash" | "restart">,
+  step: ActionOf<"lagWatch" | "breakWatch" | "failCalls" | "outage" | "crash" | "restart">,
 ): void {
   const { connection } = instance;
   const { faults } = connection;

@@ -3,12 +3,10 @@ import { isExecutorError, parseAddress } from "@fnexec/core";
 import type { FunctionResource, Pod } from "@fnexec/core";
 import type { Grant } from "../world/callers.js";
 import type { Instance, Term } from "../world/instance.js";
-import { isServable, labelOf, restartsOf } from "../world/pod-facts.js";
+import { POD_MARKS, labelOf } from "../world/names.js";
+import { isServable, restartsOf } from "../world/pod-facts.js";
 import type { PodFacts } from "../world/pod-facts.js";
 import type { World } from "../world/world.js";
-
-/** Two live reads that time out, a start that times out, and the margin that callers wait. */
-export const ANSWER_BOUND_MS = 2 * 5000 + 20_000 + 10_000 + 1000;
 
 /** Whether the executor has a free slot for a function of whose end it has heard nothing. */
 export function isWarm(instance: Instance, name: string, affinityKey: string | undefined): boolean {
@@ -98,7 +96,7 @@ export function checkGrant(world: World, grant: Grant): void {
 function podsBehind(world: World, { address, functionUid }: Grant) {
   const { host } = parseAddress(address);
   const service = world.services.get(host);
-  const podUid = service?.metadata.labels?.["fnexec/pod"];
+  const podUid = service?.metadata.labels?.[POD_MARKS.pod];
   const isAt = ({ ip, uid, pod }: PodFacts): boolean => {
     if (!service) return ip === host;
     if (podUid) return uid === podUid;

@@ -1,24 +1,10 @@
-import { kinds } from "@fnexec/core";
-import type { Deployment, KubeObject, Pod, ResourceKind } from "@fnexec/core";
+import { parseAddress } from "@fnexec/core";
+import type { Deployment, KubeObject, Pod } from "@fnexec/core";
 import type { Grant } from "../world/callers.js";
-import type { Instance } from "../world/instance.js";
-import { isServable, labelOf, naming } from "../world/pod-facts.js";
-import { BROKEN_IMAGE, HAND_EDITED_IMAGE, strategiesOf } from "../world/user.js";
+import { labelOf } from "../world/names.js";
+import { isServable } from "../world/pod-facts.js";
+import { BROKEN_IMAGE, ENVIRONMENT_NAMES, HAND_EDITED_IMAGE, strategiesOf } from "../world/user.js";
 import type { World } from "../world/world.js";
-
-const MADE: ResourceKind[] = [
-  kinds.Pod,
-  kinds.Deployment,
-  kinds.Service,
-  kinds.HorizontalPodAutoscaler,
-];
-
-/** What the executor has on the cluster. */
-export function ownObjects({ cluster }: World): KubeObject[] {
-  return MADE.flatMap((kind) => cluster.store.list(kind)).filter(
-    ({ metadata }) => metadata.labels?.["fnexec/executor"] === naming.labels["fnexec/executor"],
-  );
-}
 
 /** The functions for which nothing is amiss in the catalog. */
 export function soundFunctions({ user }: World) {
@@ -32,8 +18,7 @@ export function soundFunctions({ user }: World) {
 
 /** How the cluster differs from what the catalog asks for when nobody calls. */
 export function* differences(world: World): Iterable<string> {
-  const objects = ownObjects(world);
-  const leader = world.instances.find((it) => it.isRunning && it.executor.state === "ready");
+  const { leader, ownObjects: objects } = world;
   if (!leader) return yield "no executor is ready";
   for (const object of objects) {
     if (!isWanted(world, object)) yield `${object.kind} ${object.metadata.name} is left over`;
@@ -61,7 +46,7 @@ function isWanted({ user }: World, object: KubeObject): boolean {
 }
 
 function* poolDifferences({ user, pods }: World, objects: KubeObject[]): Iterable<string> {
-  for (const name of ["plain", "shared"]) {
+  for (const name of ENVIRONMENT_NAMES) {
     const { spec } = user.environment(name) ?? {};
     if (!spec) continue;
     const own = objects.filter(
@@ -126,7 +111,7 @@ export function checkFresh(world: World, name: string, { pod, address }: Grant):
   const { shape, spec, metadata } = user.function(name)!;
   const image =
     spec.podspec?.containers?.[0]?.image ?? user.environment(shape.environment)!.spec.runtime.image;
-  const pods = pod ? [pod.pod] : cluster.pods.behind(address.replace(/:\d+$/, ""));
+  const pods = pod ? [pod.pod] : cluster.pods.behind(parseAddress(address).host);
   const load = pod?.loadOf(metadata.uid);
   const isFresh = load
     ? load.generation === metadata.generation && (!shape.usesSecret || load.secret === user.secret)
@@ -144,16 +129,6 @@ export function checkFresh(world: World, name: string, { pod, address }: Grant):
     journal.fail("7 an address leads to a ready pod", `${name} at ${address}`);
   } else if (!isFresh || !pods.every(hasImage)) {
     journal.fail("7 every edit reaches the pods", `${name} at ${address}`);
-  }
-}
-
-export function checkStopped({ journal }: World, { name, lifeline, connection }: Instance): void {
-  const [timers, watches] = [lifeline.timers.size, connection.faults.watches.length];
-  if (!lifeline.isCut && timers + watches > 0) {
-    journal.fail(
-      "7 nothing runs after a stop",
-      `${name} has ${timers} timers and ${watches} watches`,
-    );
   }
 }
 

@@ -2,9 +2,9 @@ import type { World } from "../world/world.js";
 import { mayBelieveFit } from "./answers.js";
 
 /** Between steps: each executor's books against the callers' own, and against what it was told. */
-export function checkCounts({ instances, callers, pods, journal }: World): void {
+export function checkCounts({ running, callers, pods, journal }: World): void {
   const { held } = callers;
-  for (const instance of instances.filter((it) => it.isRunning)) {
+  for (const instance of running) {
     for (const { name, uid, waiting, services } of instance.executor.snapshot().functions) {
       const waiters = [...callers.waiting].filter(
         (it) => it.instance === instance && it.functionName === name,

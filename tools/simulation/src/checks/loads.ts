@@ -9,8 +9,8 @@ export function checkLoad(world: World, load: Load, meant: PodFacts, reached: Po
   const shapes = user.shapesOf(functionUid, generation);
   if (shapes[0]?.flaw === "spec") journal.fail("3 a refused spec costs no pod", meant.name);
 
-  const isAlive = (pod: Pod): boolean => pod.status?.phase === "Running";
-  if (reached !== meant && !term.instance.connection.pods.mayBelieve(meant.uid, isAlive)) {
+  const isRunning = (pod: Pod): boolean => pod.status?.phase === "Running";
+  if (reached !== meant && !term.instance.connection.pods.mayBelieve(meant.uid, isRunning)) {
     journal.fail(
       "6 no load goes to a pod known to be dead",
       `${meant.name}, reaching ${reached.name}`,

@@ -1,9 +1,7 @@
-import { kinds } from "@fnexec/core";
 import type { Deployment, RetireReason, ServiceState } from "@fnexec/core";
 import type { Instance, Term } from "../world/instance.js";
-import { labelOf, naming } from "../world/pod-facts.js";
+import { labelOf, naming } from "../world/names.js";
 import type { PodFacts } from "../world/pod-facts.js";
-import { named } from "../world/user.js";
 import type { World } from "../world/world.js";
 
 /** Runs as a service leaves an executor's record. */
@@ -28,13 +26,6 @@ export function checkRemoval(
       "5 idle time runs from the last release",
       `${service.object.name} went after ${idleMs} ms`,
     );
-  }
-}
-
-export function checkStepDown({ cluster, journal }: World, instance: Instance): void {
-  const lease = cluster.store.get(kinds.Lease, named(naming.leaseName));
-  if (lease?.spec.holderIdentity === instance.name) {
-    journal.fail("10 a leader serves until another leads", instance.name);
   }
 }
 

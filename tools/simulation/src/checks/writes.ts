@@ -1,10 +1,10 @@
-import { keyOf, kinds, ownerOf } from "@fnexec/core";
+import { keyOf, ownerOf } from "@fnexec/core";
 import type { Deployment, KubeObject, ObjectName, ResourceKind } from "@fnexec/core";
 import type { Write } from "@fnexec/local";
 import type { KubeCall } from "@fnexec/testing";
 import type { Instance } from "../world/instance.js";
-import { labelOf, naming } from "../world/pod-facts.js";
-import { FOREIGN_PREFIX, named, strategiesOf } from "../world/user.js";
+import { POD_MARKS, labelOf, naming } from "../world/names.js";
+import { FOREIGN_PREFIX, strategiesOf } from "../world/user.js";
 import type { World } from "../world/world.js";
 import { checkPodDeletion, checkScaleDown } from "./retirements.js";
 
@@ -13,7 +13,7 @@ const MOST_CALLS_A_WINDOW = 600;
 
 /** Runs as an executor sends a call. */
 export function checkCall(world: World, instance: Instance, call: KubeCall): void {
-  const { journal, cluster, setup, lastCall } = world;
+  const { journal, setup, lastCall } = world;
   if (call.verb === "watch" || call.kind === "Lease") return;
   const description = `${call.verb} ${call.kind} ${call.name ?? ""}`;
   const windowOf = (at: number): number => Math.floor(at / SPIN_WINDOW_MS);
@@ -26,8 +26,7 @@ export function checkCall(world: World, instance: Instance, call: KubeCall): voi
     world.crash(instance, 0, 20_000);
     world.lastCall.inWindow = 0;
   }
-  const holder = cluster.store.get(kinds.Lease, named(naming.leaseName))?.spec.holderIdentity;
-  if (setup.election && call.write && holder !== instance.name) {
+  if (setup.election && call.write && world.leaseHolder !== instance.name) {
     journal.fail("only the leader writes", `${instance.name} sends ${description}`);
   }
 }
@@ -59,7 +58,7 @@ export function checkWrite(
     }
     // Marking a pod for later is the decision, which any instance may carry out.
     const isMarked = (it?: KubeObject) =>
-      it?.metadata.annotations?.["fnexec/retire-at"] !== undefined;
+      it?.metadata.annotations?.[POD_MARKS.retireAt] !== undefined;
     if (!isMarked(before) && (isDeletion || isMarked(object))) {
       checkPodDeletion(world, instance, world.pods.get(uid)!);
     }

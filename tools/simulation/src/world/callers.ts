@@ -1,10 +1,10 @@
 import { messageOf } from "@fnexec/core";
 import type { Timer } from "@fnexec/core";
-import { ANSWER_BOUND_MS, checkGrant, checkRefusal, isWarm } from "../checks/answers.js";
+import { checkGrant, checkRefusal, isWarm } from "../checks/answers.js";
 import type { Action } from "../history.js";
 import type { Instance, Term } from "./instance.js";
 import type { PodFacts } from "./pod-facts.js";
-import { FUNCTION_TIMEOUT_MS } from "./user.js";
+import { ANSWER_BOUND_MS, FUNCTION_TIMEOUT_MS } from "./timeouts.js";
 import type { World } from "./world.js";
 
 const CHECK_OUT_LIFE_MS = FUNCTION_TIMEOUT_MS + 30_000;
@@ -105,7 +105,7 @@ export class Callers {
     grant.giveBack();
   }
 
-  /** Those who checked a slot out vanish without a word. */
+  /** Leaves the slots that were checked out: their callers vanish without a word. */
   releaseLeases(): void {
     for (const grant of this.#held) if (grant.expiresAt === undefined) this.release(grant);
   }

@@ -5,10 +5,9 @@ import type { FaultyKube, KubeCall } from "@fnexec/testing";
 import { checkCall, checkPrecondition } from "../checks/writes.js";
 import type { Instance } from "./instance.js";
 import { Knowledge } from "./knowledge.js";
-import { naming } from "./pod-facts.js";
+import { naming } from "./names.js";
+import { CALL_TIMEOUT_MS } from "./timeouts.js";
 import type { World } from "./world.js";
-
-export const CALL_TIMEOUT_MS = 5000;
 
 type Verb = Exclude<keyof KubeClient, "watch">;
 type Call = (kind: ResourceKind, ...rest: never[]) => Promise<unknown>;

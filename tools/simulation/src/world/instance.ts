@@ -6,20 +6,19 @@ import { newdeploy } from "@fnexec/newdeploy";
 import { demandSizing, poolmgr } from "@fnexec/poolmgr";
 import { learnedKeepAlive } from "@fnexec/reaper";
 import { warmstart } from "@fnexec/warmstart";
-import { checkRemoval, checkStepDown } from "../checks/retirements.js";
+import { checkStepDown } from "../checks/lifecycle.js";
+import { checkRemoval } from "../checks/retirements.js";
 import type { Grant } from "./callers.js";
 import { Connection } from "./connection.js";
 import { Lifeline } from "./lifeline.js";
 import type { PodFacts } from "./pod-facts.js";
 import { standInSpecializer } from "./specializer.js";
+import { START_TIMEOUT_MS } from "./timeouts.js";
 import type { World } from "./world.js";
-
-export const START_TIMEOUT_MS = 20_000;
 
 /** One term of leadership, within which leases and limits are exact. */
 export interface Term {
   id: string;
-  name: string;
   instance: Instance;
   services: Set<ServiceState>;
   loading: Set<{ functionUid: string; pod: PodFacts; signal: AbortSignal }>;
@@ -87,7 +86,7 @@ export class Instance {
     return !this.lifeline.isCut && !["stopping", "stopped"].includes(this.executor.state);
   }
 
-  /** Each instance is another release, with other sidecar images. */
+  /** Each instance is another release, with other sidecar images, unless two run unelected. */
   #strategies(): ExecutorTypeDefinition[] {
     const { setup } = this.#world;
     const release = setup.twoExecutors && !setup.election ? "1" : this.name;
@@ -109,6 +108,6 @@ export class Instance {
 
   #beginTerm(id: string): Term {
     const records = { services: new Set<never>(), loading: new Set<never>(), released: [] };
-    return (this.term = { id, name: this.name, instance: this, ...records });
+    return (this.term = { id, instance: this, ...records });
   }
 }

@@ -1,5 +1,4 @@
-import { ManualClock } from "@fnexec/core/testing";
-import type { Timer } from "@fnexec/core";
+import type { Clock } from "@fnexec/core";
 
 /** A broken promise. `check` starts with the number of its invariant, if it has one. */
 export interface Violation {
@@ -7,23 +6,14 @@ export interface Violation {
   detail: string;
 }
 
-/** A manual clock that also counts turns. All promises have settled between two turns. */
-export class TurnClock extends ManualClock {
-  turn = 0;
-
-  override setTimer(callback: () => void, delayMs: number): Timer {
-    return super.setTimer(() => (this.turn++, callback()), delayMs);
-  }
-}
-
 /** What happened in a run, and the first thing that went wrong. */
 export class Journal {
   readonly lines: string[] = [];
   violation: Violation | undefined;
-  readonly #clock: TurnClock;
+  readonly #clock: Clock;
   readonly #startedAt: number;
 
-  constructor(clock: TurnClock) {
+  constructor(clock: Clock) {
     this.#clock = clock;
     this.#startedAt = clock.now();
   }

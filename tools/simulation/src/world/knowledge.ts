@@ -1,5 +1,5 @@
 import type { KubeObject } from "@fnexec/core";
-import type { TurnClock } from "./journal.js";
+import type { TurnClock } from "./turn-clock.js";
 
 /** Nothing stands for "it is gone". */
 type Version = KubeObject | undefined;

@@ -1,6 +1,6 @@
 import { onAbort } from "@fnexec/core";
 import type { Clock, Timer } from "@fnexec/core";
-import type { TurnClock } from "./journal.js";
+import type { TurnClock } from "./turn-clock.js";
 
 const MOST_READS_A_TURN = 30_000;
 

@@ -1,15 +1,7 @@
-import { isPodReady, ownNaming } from "@fnexec/core";
-import type { KubeObject, Pod } from "@fnexec/core";
+import { isPodReady } from "@fnexec/core";
+import type { Pod } from "@fnexec/core";
 import type { Term } from "./instance.js";
-
-export const naming = ownNaming("fnexec");
-
-export function labelOf(
-  { metadata }: KubeObject,
-  key: keyof typeof naming.keys,
-): string | undefined {
-  return metadata.labels?.[naming.keys[key]];
-}
+import { POD_MARKS, labelOf } from "./names.js";
 
 export function restartsOf({ status, spec }: Pod): number {
   const runtime = spec.containers[0]?.name;
@@ -28,7 +20,7 @@ export interface Load {
   secret: string | undefined;
   /** How often the runtime had restarted when the call reached it. */
   restarts: number;
-  state: "running" | "succeeded" | "failed";
+  hasSucceeded: boolean;
 }
 
 /** What is true of one pod, whatever any executor believes. It outlives the pod. */
@@ -78,12 +70,12 @@ export class PodFacts {
 
   /** It is alive, and has not lost what was loaded into it. */
   get isIntact(): boolean {
-    const restartsAtLoad = Number(this.pod.metadata.annotations?.["fnexec/restarts"] ?? 0);
+    const restartsAtLoad = Number(this.pod.metadata.annotations?.[POD_MARKS.restarts] ?? 0);
     return this.isAlive && restartsOf(this.pod) === restartsAtLoad;
   }
 
   loadOf(functionUid: string): Load | undefined {
-    return this.loads.findLast((it) => it.functionUid === functionUid && it.state === "succeeded");
+    return this.loads.findLast((it) => it.functionUid === functionUid && it.hasSucceeded);
   }
 
   update(pod: Pod, isGone: boolean): void {

@@ -23,16 +23,16 @@ async function load(world: World, term: Term, request: SpecializeRequest): Promi
   const { uid: functionUid, name, generation = 1 } = request.fn.metadata;
   request.signal.throwIfAborted();
   const meant = world.pods.get(request.pod.metadata.uid)!;
-  const reached = podAt(world, request.addressOf(8000));
+  const reached = podAt(world, parseAddress(request.addressOf(8000)).host);
   world.journal.note(
-    `${term.name} loads ${name}/${generation} into ${meant.name}, reaching ${reached?.name}`,
+    `${term.instance.name} loads ${name}/${generation} into ${meant.name}, reaching ${reached?.name}`,
   );
   meant.dialledBy.add(term);
   if (!reached) throw new Error("connection refused");
 
   const restarts = restartsOf(reached.pod);
   const secret = world.user.secret;
-  const call: Load = { term, functionUid, generation, secret, restarts, state: "running" };
+  const call: Load = { term, functionUid, generation, secret, restarts, hasSucceeded: false };
   checkLoad(world, call, meant, reached);
   meant.loads.push(call);
   if (reached !== meant) reached.strayLoads.push(call);
@@ -41,18 +41,16 @@ async function load(world: World, term: Term, request: SpecializeRequest): Promi
   if (world.setup.loadMs) await sleep(world.clock, world.setup.loadMs);
   term.loading.delete(loading);
 
-  call.state = "failed";
   if (podAt(world, reached.ip ?? "") !== reached || restartsOf(reached.pod) !== restarts) {
     throw new Error("connection reset");
   }
   if (world.user.shapesOf(functionUid, generation)[0]?.flaw === "code") {
     throw new ExecutorError("SyntaxError", { code: "load_failed", phase: "load" });
   }
-  call.state = "succeeded";
+  call.hasSucceeded = true;
 }
 
-function podAt({ cluster, pods }: World, address: string): PodFacts | undefined {
-  const host = address.includes(":") ? parseAddress(address).host : address;
+function podAt({ cluster, pods }: World, host: string): PodFacts | undefined {
   const pod = cluster.pods.at(host) ?? cluster.pods.behind(host)[0];
   const facts = pod && pods.get(pod.metadata.uid);
   return facts?.isPooled ? facts : undefined;

@@ -2,13 +2,13 @@ import { EXECUTOR_TYPE_ANNOTATION, ignoring, kinds } from "@fnexec/core";
 import type { Draft, EnvironmentResource, FunctionResource, Labels } from "@fnexec/core";
 import type { LocalCluster } from "@fnexec/local";
 import type { EnvironmentName, FunctionShape, Setup } from "../history.js";
+import { named } from "./names.js";
+import { FUNCTION_TIMEOUT_MS } from "./timeouts.js";
 
-export const FUNCTION_TIMEOUT_MS = 10_000;
+export const ENVIRONMENT_NAMES: EnvironmentName[] = ["plain", "shared"];
 export const HAND_EDITED_IMAGE = "edited:by-hand";
 export const BROKEN_IMAGE = "runtime:broken";
 export const FOREIGN_PREFIX = "foreign-";
-
-export const named = (name: string) => ({ namespace: "default", name });
 
 /** One generation of a function. */
 export type Shape = Required<Omit<FunctionShape, "flaw">> & Pick<FunctionShape, "flaw">;

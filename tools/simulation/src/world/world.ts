@@ -1,16 +1,25 @@
 import { inspect } from "node:util";
 import { kinds, messageOf, silentLogger } from "@fnexec/core";
-import type { Pod, Service } from "@fnexec/core";
+import type { KubeObject, Pod, ResourceKind, Service } from "@fnexec/core";
 import { startLocalCluster } from "@fnexec/local";
 import type { LocalCluster, Write } from "@fnexec/local";
-import { checkStopped } from "../checks/convergence.js";
+import { checkStopped } from "../checks/lifecycle.js";
 import { checkWrite } from "../checks/writes.js";
 import type { History, Setup } from "../history.js";
 import { Callers } from "./callers.js";
 import { Instance } from "./instance.js";
-import { Journal, TurnClock } from "./journal.js";
+import { Journal } from "./journal.js";
+import { named, naming } from "./names.js";
 import { PodFacts } from "./pod-facts.js";
+import { TurnClock } from "./turn-clock.js";
 import { BROKEN_IMAGE, User } from "./user.js";
+
+const WORKLOAD_KINDS: ResourceKind[] = [
+  kinds.Pod,
+  kinds.Deployment,
+  kinds.Service,
+  kinds.HorizontalPodAutoscaler,
+];
 
 /** A cluster, its user, executors and callers, and the truth about all of them. */
 export class World {
@@ -62,23 +71,34 @@ export class World {
     await user.putEnvironment("plain");
     if (JSON.stringify(history).includes('"shared"')) await user.putEnvironment("shared");
     for (const [index, shape] of functions.entries()) await user.putFunction(`f${index}`, shape);
-    for (let place = 0; place < world.places; place++) world.launch(place);
+    for (let place = 0; place < world.places; place++) world.#launch(place);
     return world;
+  }
+
+  get running(): Instance[] {
+    return this.instances.filter((it) => it.isRunning);
+  }
+
+  /** The first that is ready. Without an election, two can be. */
+  get leader(): Instance | undefined {
+    return this.running.find((it) => it.executor.state === "ready");
+  }
+
+  /** The name of the instance that the Lease on the cluster names. */
+  get leaseHolder(): string | undefined {
+    return this.cluster.store.get(kinds.Lease, named(naming.leaseName))?.spec.holderIdentity;
+  }
+
+  /** What the executors have on the cluster. */
+  get ownObjects(): KubeObject[] {
+    return WORKLOAD_KINDS.flatMap((kind) => this.cluster.store.list(kind)).filter(
+      ({ metadata }) => metadata.labels?.["fnexec/executor"] === naming.labels["fnexec/executor"],
+    );
   }
 
   async advance(durationMs = 0): Promise<void> {
     await this.clock.advance(durationMs);
     this.clock.turn++;
-  }
-
-  /** As a Deployment would, this replaces a process that fails to start. */
-  launch(place: number): void {
-    if (place >= this.places || this.instances[place]?.isRunning) return;
-    const instance = (this.instances[place] = new Instance(this, `e${++this.#launches}`));
-    instance.executor.start().catch((error: unknown) => {
-      this.journal.note(`${instance.name} failed to start: ${messageOf(error)}`);
-      this.clock.setTimer(() => this.launch(place), 1000);
-    });
   }
 
   crash(instance: Instance, atAwait: number, downMs: number): void {
@@ -99,9 +119,19 @@ export class World {
     this.journal.fail("nothing throws", inspect(logged));
   }
 
+  /** As a Deployment would, this replaces a process that fails to start. */
+  #launch(place: number): void {
+    if (place >= this.places || this.instances[place]?.isRunning) return;
+    const instance = (this.instances[place] = new Instance(this, `e${++this.#launches}`));
+    instance.executor.start().catch((error: unknown) => {
+      this.journal.note(`${instance.name} failed to start: ${messageOf(error)}`);
+      this.clock.setTimer(() => this.#launch(place), 1000);
+    });
+  }
+
   #replace(instance: Instance, downMs: number): void {
     const place = this.instances.indexOf(instance);
-    if (place >= 0) this.clock.setTimer(() => this.launch(place), downMs);
+    if (place >= 0) this.clock.setTimer(() => this.#launch(place), downMs);
   }
 
   #written(write: Write): void {
