@@ -12,10 +12,10 @@ const REPORT = "api-report.txt";
 export function checkApiReports(root: string): string[] {
   return workspacesOf(root, ["packages"]).flatMap((workspace) => {
     const file = join(root, workspace.path, REPORT);
-    const input = reportOf(root, workspace);
+    const report = reportOf(root, workspace);
     if (!existsSync(file)) return `${workspace.path}: has no ${REPORT}; run npm run api:update`;
-    if (readFileSync(file, "utf8") === input) return [];
-    const { stdout } = spawnSync("diff", ["-u", file, "-"], { input, encoding: "utf8" });
+    if (readFileSync(file, "utf8") === report) return [];
+    const { stdout } = spawnSync("diff", ["-u", file, "-"], { input: report, encoding: "utf8" });
     return `${workspace.path}: the API has changed; if that is meant, run npm run api:update\n${stdout}`;
   });
 }

@@ -21,7 +21,7 @@ export function checkCodeBlocks(root: string): string[] {
   const blocks = pagesOf(root).flatMap(({ file, blocks: all }) =>
     all.filter((it) => /^(ts|typescript)$/.test(it.language)).map((it) => ({ file, ...it })),
   );
-  // Here, the blocks find what is installed.
+  // Inside this checkout, so that the blocks' imports resolve to what it has installed.
   const cache = join(ROOT, "node_modules/.cache");
   mkdirSync(cache, { recursive: true });
   const folder = mkdtempSync(join(cache, "code-blocks-"));

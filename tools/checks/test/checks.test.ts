@@ -116,6 +116,7 @@ it("finds a tarball that is incomplete or whose types do not resolve", async () 
   });
   const problems = (await checkTarballs(root)).join("\n");
   for (const expected of [
+    "LICENSE is not a copy of the root's",
     "lacks LICENSE",
     "ships dist/.tsbuildinfo",
     "does not exist",
