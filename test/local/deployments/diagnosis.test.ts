@@ -163,7 +163,7 @@ describe("a creation that the API refuses for good", () => {
 
 describe("a newdeploy function's Package", () => {
   it.each([
-    ["is not built", (world) => world.build("pending")],
+    ["is not built", (world) => world.setBuildStatus("pending")],
     ["does not exist", (world) => world.delete(kinds.Package, "code")],
   ])("that %s is refused before it costs a pod", async (reason, spoil) => {
     const world = await startWorld();
@@ -178,10 +178,10 @@ describe("a newdeploy function's Package", () => {
 
   it("is served once it is built, and costs a wake no read", async () => {
     const world = await startWorld();
-    await world.build("running");
+    await world.setBuildStatus("running");
     await world.deploy("newdeploy");
     await expect(world.acquire()).rejects.toMatchObject({ code: "missing_dependency" });
-    await world.build("succeeded");
+    await world.setBuildStatus("succeeded");
     await world.clock.advance(2000);
     expect(await world.callsDuring(() => world.call())).not.toContain("get Package");
     expect(world.readyPods()).toHaveLength(1);

@@ -1,12 +1,9 @@
 import { isPodReady, kinds, parseAddress, sleep } from "@fnexec/core";
-import { ManualClock } from "@fnexec/core/testing";
-import { createExecutor } from "@fnexec/executor";
-import { startLocalCluster } from "@fnexec/local";
 import { poolmgr } from "@fnexec/poolmgr";
 import { injectFaults } from "@fnexec/testing";
-import { onTestFinished } from "vitest";
+import { createBaseWorld, named } from "../base-world.ts";
 
-export const named = (name, namespace = "default") => ({ namespace, name });
+export { named };
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const label = (object, own, fissions) =>
   object.metadata.labels?.[own] ?? object.metadata.labels?.[fissions];
@@ -21,47 +18,28 @@ export function track(promise) {
   return outcome;
 }
 
-/**
- * The real executor and poolmgr on the embedded cluster, with the Environment `node`. Pods take 1 s
- * to start, and a load takes `loadMs`.
- */
-export async function createWorld({ environment = {}, pods = {}, ...clusterOptions } = {}) {
-  const clock = new ManualClock();
-  const cluster = await startLocalCluster({
-    clock,
-    pods: { startMs: 1000, ...pods },
-    ...clusterOptions,
-  });
-  const { kube, store } = cluster;
-  const executors = [];
+/** The base world with poolmgr and the Environment `node`. A load takes `loadMs`. */
+export async function createWorld({ environment = {}, ...clusterOptions } = {}) {
+  const world = await createBaseWorld(clusterOptions);
+  const { clock, cluster, kube, store } = world;
   const createdPods = [];
   store.onWrite(({ type, kind, object }) => {
-    if (type === "ADDED" && (kind.kind ?? kind) === "Pod") createdPods.push(object.metadata.name);
+    if (type === "ADDED" && kind.kind === "Pod") createdPods.push(object.metadata.name);
   });
 
-  const world = {
-    clock,
-    cluster,
-    kube,
-    store,
+  Object.assign(world, {
     createdPods,
-    executor: undefined,
-    /** What the latest executor talks to. */
-    api: undefined,
-    warnings: [],
     loadMs: 100,
-    /** Every load that began: `{ pod, function, generation, reached }`. */
+    /** Every load that began: `{ pod, reached, function, generation, affinityKey }`. */
     loads: [],
     /** May throw, to fail a load. */
     onLoad: (_load) => {},
 
     specializer: {
       async specialize({ fn, pod, affinityKey, addressOf, signal }) {
-        const { host } = parseAddress(addressOf(8000));
-        const reached = cluster.pods.at(host) ?? cluster.pods.behind(host)[0];
         const load = {
           pod: pod.metadata.name,
-          reached: reached?.metadata.name,
+          reached: world.podAt(addressOf(8000))?.metadata.name,
           function: fn.metadata.name,
           generation: fn.metadata.generation,
           affinityKey,
@@ -72,13 +50,11 @@ export async function createWorld({ environment = {}, pods = {}, ...clusterOptio
       },
     },
 
+    /** Makes an executor with an `api` of its own, and does not start it. */
     build({ strategy = {}, ...options } = {}) {
-      const api = injectFaults(kube, { clock });
+      world.api = injectFaults(kube, { clock });
       const types = [poolmgr({ specializer: world.specializer, ...strategy })];
-      const executor = createExecutor({ kube: api, clock, types, ...options });
-      executor.on("warning", (warning) => world.warnings.push(warning));
-      executors.push(executor);
-      return Object.assign(world, { api, executor }).executor;
+      return world.addExecutor({ types, ...options });
     },
     /** Starts an executor, and lets its pools fill. */
     async start(options) {
@@ -86,7 +62,6 @@ export async function createWorld({ environment = {}, pods = {}, ...clusterOptio
       await clock.advance(1000);
       return { executor: world.executor, api: world.api };
     },
-    stop: (executor = world.executor) => clock.runUntil(executor.stop({ drainTimeoutMs: 0 })),
     /** Nothing that the executor does from now on reaches the cluster. */
     crash: () => world.api.outage("mute"),
 
@@ -101,31 +76,14 @@ export async function createWorld({ environment = {}, pods = {}, ...clusterOptio
           ...spec,
         },
       }),
-    async deploy({ name = "hello", metadata = {}, ...spec } = {}) {
-      const fn = await kube.create(kinds.Function, {
-        metadata: { ...named(name), ...metadata },
-        spec: {
-          environment: { name: "node" },
-          package: { packageref: { name: "code" } },
-          idletimeout: 10,
-          ...spec,
-        },
-      });
-      await clock.advance();
-      return fn;
-    },
-    async patch(kind, name, patch) {
-      await kube.patch(kind, named(name), patch);
-      await clock.advance();
-    },
-    edit: (spec, name = "hello") => world.patch(kinds.Function, name, { spec }),
-    async delete(kind, name) {
-      await kube.delete(kind, named(name));
-      await clock.advance();
-    },
+    deploy: (fields) =>
+      world.createFunction({
+        environment: { name: "node" },
+        package: { packageref: { name: "code" } },
+        ...fields,
+      }),
 
     ask: (name = "hello", options) => track(world.executor.acquire(name, options)),
-    acquire: (name = "hello", options) => clock.runUntil(world.executor.acquire(name, options)),
     /** Acquires and releases, and returns the name of the pod. */
     async call(name = "hello", options) {
       const lease = await world.acquire(name, options);
@@ -159,33 +117,9 @@ export async function createWorld({ environment = {}, pods = {}, ...clusterOptio
     warm: () => world.unclaimed().filter(isPodReady),
     pools: () => store.list(kinds.Deployment),
     state: (name = "hello") => world.executor.snapshot().functions.find((fn) => fn.name === name),
-    condition: (name = "hello") =>
-      store
-        .get(kinds.Function, named(name))
-        .status?.conditions?.find(({ type }) => type === "Ready"),
-    lagWatches(lagMs, kind) {
-      for (const watch of world.api.watches) {
-        if (!kind || watch.call.kind === kind) watch.lagMs = lagMs;
-      }
-    },
-    /** The latest executor's calls during `work`, as `verb Kind`, apart from watches. */
-    async callsDuring(work) {
-      const { calls } = world.api;
-      const from = calls.length;
-      await work();
-      return calls
-        .slice(from)
-        .filter(({ verb }) => verb !== "watch")
-        .map(({ verb, kind }) => `${verb} ${kind}`);
-    },
-    writes: (api = world.api) =>
-      api.calls.filter(({ verb }) => !["get", "list", "watch"].includes(verb)),
-  };
-  await world.addEnvironment("node", environment);
-  onTestFinished(async () => {
-    for (const executor of executors) await world.stop(executor);
-    await cluster.stop();
+    writes: (api = world.api) => api.calls.filter(({ write }) => write),
   });
+  await world.addEnvironment("node", environment);
   return world;
 }
 
