@@ -1,5 +1,6 @@
+import { checkOptionTypes } from "@fnexec/core";
 import type { ExecutorTypeDefinition } from "@fnexec/core";
-import { deploymentStrategy, imageInputs, imageTemplate } from "@fnexec/workloads";
+import { deploymentStrategy, imageInputs, imageTemplate, optionTypes } from "@fnexec/workloads";
 import type { DeploymentStrategyOptions, PodOptions, WorkloadRecipe } from "@fnexec/workloads";
 
 export interface ContainerOptions extends DeploymentStrategyOptions, PodOptions {}
@@ -9,6 +10,7 @@ export interface ContainerOptions extends DeploymentStrategyOptions, PodOptions 
  * and ConfigMaps as environment variables. Throws `invalid_options`.
  */
 export function container(options: ContainerOptions = {}): ExecutorTypeDefinition {
+  checkOptionTypes("container", options, { ...optionTypes.deploymentStrategy, ...optionTypes.pod });
   const recipe: WorkloadRecipe = {
     defaultIdleMs: 60_000,
     validate: (fn) => void imageTemplate(fn, options),

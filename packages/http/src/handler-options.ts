@@ -1,6 +1,6 @@
 import type { RequestListener } from "node:http";
-import { invalidOption } from "@fnexec/core";
-import type { Clock, Executor, Logger } from "@fnexec/core";
+import { checkOptionTypes, invalidOption } from "@fnexec/core";
+import type { Clock, Executor, Logger, OptionTypes } from "@fnexec/core";
 import type { Registry } from "prom-client";
 
 export interface HandlerOptions {
@@ -32,19 +32,19 @@ export interface HandlerOptions {
 }
 
 /** A misspelt `authSecret` must not leave the routes open, so other keys are refused. */
-const KNOWN: Record<keyof HandlerOptions, true> = {
-  executor: true,
-  prefix: true,
-  authSecret: true,
-  oldAuthSecret: true,
-  invoke: true,
-  pages: true,
-  maxBodyBytes: true,
-  maxSignedInvokeBytes: true,
-  registry: true,
-  tracing: true,
-  clock: true,
-  logger: true,
+const TYPES: OptionTypes<HandlerOptions> = {
+  executor: "object",
+  prefix: "string",
+  authSecret: "string",
+  oldAuthSecret: "string",
+  invoke: "boolean",
+  pages: "object",
+  maxBodyBytes: "number",
+  maxSignedInvokeBytes: "number",
+  registry: "object",
+  tracing: "boolean",
+  clock: "object",
+  logger: "object",
 };
 
 /** Throws `invalid_options`, naming the option. */
@@ -52,9 +52,7 @@ export function checkHandlerOptions(options: HandlerOptions): void {
   const refuse = (field: string, reason: string): never => {
     throw invalidOption("createHandler", field, reason);
   };
-  for (const key of Object.keys(options)) {
-    if (!Object.hasOwn(KNOWN, key)) refuse(key, "is not an option");
-  }
+  checkOptionTypes("createHandler", options, TYPES);
   if (!options.executor?.addresses) refuse("executor", "must come from createExecutor");
   if (!/^(\/[^/?#\s]+)*$/.test(options.prefix ?? "")) {
     refuse("prefix", "must start with a slash and not end with one");

@@ -1,4 +1,4 @@
-import { invalidOption, messageOf, systemClock } from "@fnexec/core";
+import { checkOptionTypes, invalidOption, messageOf, systemClock } from "@fnexec/core";
 import type { Clock, KubeClient } from "@fnexec/core";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -49,7 +49,7 @@ export interface KubeConnection extends KubeClient {
  * a server that is down shows at the first call, as a `KubeError` with the code `unreachable`.
  */
 export async function connectKube(options: ConnectKubeOptions = {}): Promise<KubeConnection> {
-  checkNumbers(options);
+  checkOptions(options);
   const { clock = systemClock, timeoutMs = 30_000, userAgent = "fnexec" } = options;
   const { qps = Infinity, burst = Math.ceil(qps * 2), maxConnections = 64 } = options;
   const access = await findAccess(options);
@@ -84,7 +84,21 @@ function findAccess(options: ConnectKubeOptions): Promise<ClusterAccess> {
   return kubeconfigAccess([join(homedir(), ".kube", "config")], context);
 }
 
-function checkNumbers({ timeoutMs, qps, burst, maxConnections }: ConnectKubeOptions): void {
+/** A misspelt `kubeconfig` must not fall back to whichever cluster the user's own names. */
+function checkOptions(options: ConnectKubeOptions): void {
+  checkOptionTypes("connectKube", options, {
+    kubeconfig: "string",
+    context: "string",
+    inCluster: "boolean",
+    serviceAccountDir: "string",
+    timeoutMs: "number",
+    qps: "number",
+    burst: "number",
+    maxConnections: "number",
+    userAgent: "string",
+    clock: "object",
+  });
+  const { timeoutMs, qps, burst, maxConnections } = options;
   for (const [field, value = 1] of Object.entries({ timeoutMs, qps })) {
     if (!(value > 0)) throw invalidOption("connectKube", field, "must be above 0");
   }

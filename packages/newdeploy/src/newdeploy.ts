@@ -1,4 +1,4 @@
-import { describeObject, invalidSpec, ownerMetadata } from "@fnexec/core";
+import { checkOptionTypes, describeObject, invalidSpec, ownerMetadata } from "@fnexec/core";
 import type { ExecutorTypeDefinition, FunctionResource } from "@fnexec/core";
 import {
   RUNTIME_PORT,
@@ -7,6 +7,7 @@ import {
   ensureFetcherAccount,
   loadedInputs,
   loadedTemplate,
+  optionTypes,
   userMetadata,
   watchPackages,
 } from "@fnexec/workloads";
@@ -27,6 +28,12 @@ export interface NewdeployOptions extends DeploymentStrategyOptions, LoadedTempl
  * loads the function as each pod starts. Throws `invalid_options`.
  */
 export function newdeploy(options: NewdeployOptions = {}): ExecutorTypeDefinition {
+  checkOptionTypes("newdeploy", options, {
+    ...optionTypes.deploymentStrategy,
+    ...optionTypes.pod,
+    fetcher: optionTypes.fetcher,
+    createFetcherAccount: "boolean",
+  });
   const recipe: WorkloadRecipe = {
     defaultIdleMs: 120_000,
     port: RUNTIME_PORT,

@@ -1,6 +1,14 @@
-import { invalidOption } from "@fnexec/core";
-import type { FunctionResource, Limits, Specializer, StrategyHost } from "@fnexec/core";
+import { checkOptionTypes, invalidOption } from "@fnexec/core";
+import type {
+  FunctionResource,
+  Limits,
+  OptionTypes,
+  Specializer,
+  StrategyHost,
+} from "@fnexec/core";
+import { optionTypes } from "@fnexec/workloads";
 import type { PodOptions } from "@fnexec/workloads";
+import { FETCHER_SPECIALIZER_TYPES } from "./fetcher/fetcher-specializer.js";
 import type { FetcherSpecializerOptions } from "./fetcher/fetcher-specializer.js";
 import type { PoolSizing } from "./pool/sizing.js";
 
@@ -53,21 +61,45 @@ export interface PoolmgrOptions extends PoolOptions, FetcherSpecializerOptions {
   startTimeoutMs?: number;
 }
 
-/** Throws `invalid_options`, naming the option. */
-export function checkOptions(
-  owner: string,
-  options: PoolOptions & { startTimeoutMs?: number },
-): void {
-  const least = {
-    keepFailedPodsMs: 0,
-    maxExtraPods: 1,
-    maxPodsPerEnvironment: 1,
-    startTimeoutMs: 1,
-  };
-  for (const field of Object.keys(least) as (keyof typeof least)[]) {
-    const value = options[field];
-    if (value !== undefined && !(typeof value === "number" && value >= least[field])) {
-      throw invalidOption(owner, field, `must be a number of at least ${least[field]}`);
-    }
+const POOL_TYPES: OptionTypes<PoolOptions & { specializer: SpecializerOption }> = {
+  ...optionTypes.pod,
+  servicePerPod: "boolean",
+  endpointSlices: "boolean",
+  keepFailedPodsMs: "number",
+  sizing: "function",
+  maxExtraPods: "number",
+  maxPodsPerEnvironment: "number",
+  cpuAdmission: "boolean",
+  websocketEvents: "boolean",
+  specializer: ["object", "function"],
+};
+const LEAST = { keepFailedPodsMs: 0, maxExtraPods: 1, maxPodsPerEnvironment: 1, startTimeoutMs: 1 };
+
+export function checkPoolmgrOptions(options: PoolmgrOptions): void {
+  checkOptionTypes("poolmgr", options, {
+    ...POOL_TYPES,
+    ...FETCHER_SPECIALIZER_TYPES,
+    name: "string",
+    startTimeoutMs: "number",
+  });
+  checkRanges("poolmgr", options);
+}
+
+export function checkWarmPoolOptions(options: WarmPoolOptions): void {
+  checkOptionTypes("warmPool", options, {
+    ...POOL_TYPES,
+    limits: "function",
+    isSingleUse: "function",
+  });
+  for (const field of ["specializer", "limits"] as const) {
+    if (!options[field]) throw invalidOption("warmPool", field, "is required");
+  }
+  checkRanges("warmPool", options);
+}
+
+function checkRanges(owner: string, options: Partial<typeof LEAST>): void {
+  for (const [field, least] of Object.entries(LEAST)) {
+    if ((options[field as keyof typeof LEAST] ?? least) >= least) continue;
+    throw invalidOption(owner, field, `must be a number of at least ${least}`);
   }
 }

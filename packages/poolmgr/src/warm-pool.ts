@@ -10,7 +10,7 @@ import { SharedPods } from "./claimed/shared-pods.js";
 import { Strays } from "./claimed/strays.js";
 import { sampleCpu } from "./cpu-admission.js";
 import { FunctionServices } from "./function-services.js";
-import { checkOptions } from "./options.js";
+import { checkWarmPoolOptions } from "./options.js";
 import type { WarmPoolOptions } from "./options.js";
 import { Pools } from "./pool/pools.js";
 import type { Scope } from "./scope.js";
@@ -118,7 +118,7 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
 }
 
 function createScope(host: StrategyHost, given: WarmPoolOptions): Scope {
-  checkOptions("warmPool", given);
+  checkWarmPoolOptions(given);
   const servicePerPod = given.servicePerPod ?? given.istio;
   const chores = new Chores(host);
   return {

@@ -1,4 +1,12 @@
-import { abortable, describeObject, ExecutorError, messageOf, withSignals } from "@fnexec/core";
+import {
+  abortable,
+  checkOptionTypes,
+  describeObject,
+  ExecutorError,
+  invalidOption,
+  messageOf,
+  withSignals,
+} from "@fnexec/core";
 import type {
   ExecutorType,
   ExecutorTypeDefinition,
@@ -22,13 +30,18 @@ export interface WarmstartOptions {
 /**
  * A strategy made of two others. A function at zero is served by the first while the second
  * starts; then traffic moves over, and the first one's services drain. If the executor has a
- * strategy of the same name as one of the two, that one is used, so there is no second pool.
+ * strategy of the same name as one of the two, that one is used, so there is no second pool. Throws
+ * `invalid_options`.
  */
-export function warmstart({
-  first,
-  second,
-  name = "warmstart",
-}: WarmstartOptions): ExecutorTypeDefinition {
+export function warmstart(options: WarmstartOptions): ExecutorTypeDefinition {
+  checkOptionTypes("warmstart", options, { first: "object", second: "object", name: "string" });
+  const { first, second, name = "warmstart" } = options;
+  for (const [field, strategy] of Object.entries({ first, second })) {
+    if (typeof strategy?.create === "function") continue;
+    throw invalidOption("warmstart", field, "must be a strategy, such as poolmgr() returns");
+  }
+  if (first.name === second.name)
+    throw invalidOption("warmstart", "second", "must not be the first");
   return { name, uses: [first, second], create: (host) => compose(host, first.name, second.name) };
 }
 

@@ -11,6 +11,7 @@ export type { ApplyDeploymentOptions } from "./objects/apply-deployment.js";
 export { applyService } from "./objects/apply-service.js";
 export type { ApplyServiceOptions } from "./objects/apply-service.js";
 export { deleteObject } from "./objects/delete-object.js";
+export { optionTypes } from "./option-types.js";
 export {
   RUNTIME_PORT,
   environmentInputs,

@@ -1,10 +1,14 @@
+import { container } from "@fnexec/container";
 import { kinds } from "@fnexec/core";
+import { newdeploy } from "@fnexec/newdeploy";
 import { describe, expect, it } from "vitest";
 import { TYPES, startWorld } from "./world.js";
 
 describe.each(TYPES)("a %s function", (type) => {
   it("gets a Service, then a Deployment at zero, then an HPA with a minimum of 1", async () => {
-    const world = await startWorld({ strategy: { createFetcherAccount: false } });
+    const world = await startWorld({
+      types: [newdeploy({ createFetcherAccount: false }), container()],
+    });
     const writes = await world.writesDuring(() => world.deploy(type));
     expect(writes.filter((it) => it.startsWith("create"))).toEqual([
       "create Service",

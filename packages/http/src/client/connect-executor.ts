@@ -1,5 +1,6 @@
 import http from "node:http";
 import {
+  checkOptionTypes,
   deriveSigningKey,
   describeObject,
   ExecutorError,
@@ -49,6 +50,13 @@ export interface RemoteExecutor extends FunctionClient {
  * from here. Sends nothing until it is used. Throws `invalid_options`.
  */
 export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor {
+  checkOptionTypes("connectExecutor", options, {
+    urls: "list",
+    authSecret: "string",
+    failoverTimeoutMs: "number",
+    clock: "object",
+    logger: "object",
+  });
   const { authSecret, failoverTimeoutMs = 20_000 } = options;
   const { clock = systemClock, logger = silentLogger } = options;
   if (!(failoverTimeoutMs >= 0)) {

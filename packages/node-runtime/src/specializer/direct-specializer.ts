@@ -1,6 +1,7 @@
 import {
-  ExecutorError,
+  checkOptionTypes,
   describeObject,
+  ExecutorError,
   invalidOption,
   messageOf,
   sleep,
@@ -42,6 +43,7 @@ export function directSpecializer(options: DirectSpecializerOptions): Specialize
   if (typeof options?.source !== "function") {
     throw invalidOption("directSpecializer", "source", "must be a function");
   }
+  checkOptionTypes("directSpecializer", options, { source: "function", clock: "object" });
   return {
     preparePod,
     async check({ metadata, spec }) {

@@ -1,16 +1,18 @@
 import {
   backoffMs,
+  checkOptionTypes,
   deriveSigningKey,
   describeObject,
   ExecutorError,
   signRequest,
   sleep,
 } from "@fnexec/core";
-import type { SpecializeRequest, Specializer, StrategyHost } from "@fnexec/core";
+import type { OptionTypes, Specializer, SpecializeRequest, StrategyHost } from "@fnexec/core";
 import {
   checkPackage,
   ensureFetcherAccount,
   FETCHER_PORT,
+  optionTypes,
   specializeBody,
   watchPackages,
   withFetcher,
@@ -29,6 +31,12 @@ export interface FetcherSpecializerOptions {
   createFetcherAccount?: boolean;
 }
 
+export const FETCHER_SPECIALIZER_TYPES: OptionTypes<FetcherSpecializerOptions> = {
+  fetcher: optionTypes.fetcher,
+  authSecret: "string",
+  createFetcherAccount: "boolean",
+};
+
 const PATH = "/specialize";
 /** How long one pod is tried while the call does not get through, as with a new Service. */
 const PATIENCE_MS = 10_000;
@@ -38,11 +46,12 @@ const NOT_DELIVERED = new Set([0, 429, 502, 503, 504]);
 const HOPELESS =
   /SyntaxError|ReferenceError|Cannot find (module|package)|No module named|build ?status|not found/i;
 
-/** Loads functions through Fission's fetcher sidecar, from their Packages. */
+/** Loads functions through Fission's fetcher sidecar, from their Packages. Throws `invalid_options`. */
 export function fetcherSpecializer(
   host: StrategyHost,
   options: FetcherSpecializerOptions = {},
 ): Specializer {
+  checkOptionTypes("fetcherSpecializer", options, FETCHER_SPECIALIZER_TYPES);
   const key = options.authSecret ? deriveSigningKey(options.authSecret, "fetcher") : undefined;
 
   async function call({

@@ -1,4 +1,4 @@
-import { invalidOption } from "@fnexec/core";
+import { checkOptionTypes, invalidOption } from "@fnexec/core";
 import type { EnvironmentResource } from "@fnexec/core";
 
 /** Decides the size of one pool. It is asked at every change, and every few seconds while raised. */
@@ -26,7 +26,9 @@ const BUCKETS = 60;
  * rate times the slowest recent refill, plus two standard deviations of that count. Throws
  * `invalid_options`.
  */
-export function demandSizing({ windowMs = 60_000 }: DemandSizingOptions = {}): PoolSizing {
+export function demandSizing(options: DemandSizingOptions = {}): PoolSizing {
+  checkOptionTypes("demandSizing", options, { windowMs: "number" });
+  const { windowMs = 60_000 } = options;
   if (!Number.isFinite(windowMs) || windowMs <= 0) {
     throw invalidOption("demandSizing", "windowMs", "must be a positive number");
   }

@@ -1,4 +1,4 @@
-import { invalidOption } from "@fnexec/core";
+import { checkOptionTypes, invalidOption } from "@fnexec/core";
 import type { KeepAlivePolicy, WarmWindow } from "@fnexec/core";
 import { LRUCache } from "lru-cache";
 import { CallHistory } from "./call-history.js";
@@ -35,6 +35,11 @@ const SHORTEST_GAP_MS = 90_000;
  * instance holds state: give each executor its own. Throws `invalid_options`.
  */
 export function learnedKeepAlive(options: LearnedKeepAliveOptions = {}): KeepAlivePolicy {
+  checkOptionTypes("learnedKeepAlive", options, {
+    budget: "number",
+    leadMs: "number",
+    maxFunctions: "number",
+  });
   const { budget: share = 1, leadMs = 5000, maxFunctions = 10_000 } = options;
   const check = (field: string, isValid: boolean, rule: string): void => {
     if (!isValid) throw invalidOption("learnedKeepAlive", field, `must be ${rule}`);
