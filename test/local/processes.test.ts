@@ -35,6 +35,9 @@ async function start(environment = {}) {
     return { packageref: { name } };
   }
   return {
+    cluster,
+    pods: () =>
+      cluster.store.list(kinds.Pod).filter((it) => it.metadata.labels["fnexec/function-uid"]),
     call: async (fn) => (await (await executor.fetch(fn)).text()).split(" "),
     deploy: async (name, source, ExecutorType = "poolmgr") => {
       const InvokeStrategy = { ExecutionStrategy: { ExecutorType, MaxScale: 1 } };
@@ -56,6 +59,24 @@ it.each(["poolmgr", "newdeploy"])("tells a caller of a syntax error, on %s", asy
   const { deploy, call } = await start();
   await deploy("broken", "module.exports = (", type);
   await expect(call("broken")).rejects.toThrow("SyntaxError");
+});
+
+it("keeps the newdeploy pod whose load has a syntax error", async () => {
+  const { deploy, call, pods } = await start();
+  await deploy("broken", "module.exports = (", "newdeploy");
+  await expect(call("broken")).rejects.toThrow("SyntaxError");
+  expect(pods().map(({ metadata }) => metadata.deletionTimestamp)).toEqual([undefined]);
+});
+
+it("replaces a newdeploy pod whose runtime refuses its restarted fetcher", async () => {
+  const { deploy, call, cluster, pods } = await start({ terminationGracePeriod: 0 });
+  await deploy("hello", answering("hello"), "newdeploy");
+  const [, pid] = await call("hello");
+  const [{ metadata }] = pods();
+  cluster.pods.restartContainer(metadata, "fetcher");
+  await expect.poll(() => pods().some((it) => it.metadata.uid !== metadata.uid)).toBe(true);
+  const [text, newPid] = await call("hello");
+  expect([text, newPid === pid]).toEqual(["hello", false]);
 });
 
 it("runs an infinite Environment's functions in one process, and an edit in another", async () => {

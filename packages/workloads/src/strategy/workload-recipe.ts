@@ -20,7 +20,7 @@ export interface WorkloadRecipe {
   defaultIdleMs: number;
   /** Where the function listens. Left out: at the first port of the first container. */
   port?: number;
-  /** The code is loaded once per pod, so a pod whose function container restarts is replaced. */
+  /** The code is loaded once per pod, so a pod that a container's restart leaves unfit is replaced. */
   loadsOnce?: boolean;
   /** Must be pure. Throws `invalidSpec(...)`. */
   validate(fn: FunctionResource): void;

@@ -11,7 +11,7 @@ import type {
 } from "@fnexec/core";
 import { deploymentFailure, podDelay, podFailure } from "../diagnosis.js";
 import { INPUTS_ANNOTATION } from "../objects/apply-deployment.js";
-import { entranceOf } from "./function-objects.js";
+import { DamagedPods } from "./damaged-pods.js";
 import { OwnObjects, replicasOf } from "./own-objects.js";
 import type { WorkloadRecipe } from "./workload-recipe.js";
 
@@ -22,9 +22,9 @@ export class WorkloadView {
   readonly deployments: OwnObjects<Deployment>;
   readonly services: OwnObjects<Service>;
   readonly autoscalers: OwnObjects<HorizontalPodAutoscaler>;
+  readonly damaged: DamagedPods;
   readonly #pods: WatchCache<Pod>;
   readonly #host: StrategyHost;
-  readonly #recipe: WorkloadRecipe;
   /**
    * Pods that a scale-down of ours is about to end, though the cache still shows them Ready: by
    * UID, the generation that their Deployment had before it.
@@ -37,7 +37,7 @@ export class WorkloadView {
 
   constructor(host: StrategyHost, recipe: WorkloadRecipe) {
     this.#host = host;
-    this.#recipe = recipe;
+    this.damaged = new DamagedPods(host, recipe, (pod) => this.changed(pod, true));
     this.deployments = new OwnObjects(host, kinds.Deployment);
     this.services = new OwnObjects(host, kinds.Service);
     this.autoscalers = new OwnObjects(host, kinds.HorizontalPodAutoscaler);
@@ -50,18 +50,21 @@ export class WorkloadView {
     for (const objects of [this.deployments, this.services, this.autoscalers]) {
       objects.subscribe((object: KubeObject, drifted) => this.changed(object, drifted));
     }
+    for (const pod of this.#pods.list()) this.damaged.observe(undefined, pod);
     this.#pods.subscribe(({ previous, current }) => {
+      this.damaged.observe(previous, current);
       const pod = (current ?? previous)!;
       if (!current) this.#condemned.delete(pod.metadata.uid);
       // A Service names its target port only while pods disagree on the number.
       const uid = ownerOf(this.#host.naming, "function", pod)?.uid ?? "";
       const named = typeof this.services.of(uid)?.spec.ports?.[0]?.targetPort === "string";
-      this.changed(pod, current ? this.#isEmptied(current) : named);
+      this.changed(pod, current ? this.damaged.verdictOn(current) !== undefined : named);
     });
   }
 
   stop(): void {
     for (const objects of [this.deployments, this.services, this.autoscalers]) objects.stop();
+    this.damaged.stop();
   }
 
   /** Tells the listener, and any wake, about the function that the object belongs to. */
@@ -102,17 +105,12 @@ export class WorkloadView {
     if (replicasOf(this.deployments.of(functionUid)) === 0) return [];
     if (!this.services.of(functionUid)) return [];
     return this.podsOf(functionUid).filter(
-      (pod) => isPodReady(pod) && !this.isLeaving(pod) && !this.#isEmptied(pod),
+      (pod) => isPodReady(pod) && !this.isLeaving(pod) && !this.damaged.verdictOn(pod),
     );
   }
 
   isLeaving({ metadata }: Pod): boolean {
     return metadata.deletionTimestamp !== undefined || this.#condemned.has(metadata.uid);
-  }
-
-  /** Ready, but without their code. */
-  emptiedPods(functionUid: string): Pod[] {
-    return this.podsOf(functionUid).filter((pod) => this.#isEmptied(pod));
   }
 
   /** Whether pods of an earlier template are still running. */
@@ -141,7 +139,8 @@ export class WorkloadView {
     const deployment = this.deployments.of(functionUid);
     if (!deployment || replicasOf(deployment) === 0) return undefined;
     const pods = this.#currentPods(functionUid, deployment);
-    const reasons = pods.map(podFailure);
+    // Callers wait for the successor of a pod that is about to be replaced.
+    const reasons = pods.map((pod) => (this.damaged.verdictOn(pod) ? undefined : podFailure(pod)));
     if (reasons[0] && reasons.every(Boolean)) return { code: "pod_failed", reason: reasons[0] };
     const refusal = pods.length === 0 && isObserved(deployment) && deploymentFailure(deployment);
     return refusal ? { code: "cluster_refused", reason: refusal } : undefined;
@@ -162,14 +161,6 @@ export class WorkloadView {
         pod.metadata.annotations?.[INPUTS_ANNOTATION] === inputs &&
         pod.status?.phase !== "Failed" &&
         pod.metadata.deletionTimestamp === undefined,
-    );
-  }
-
-  #isEmptied(pod: Pod): boolean {
-    if (!this.#recipe.loadsOnce || !isPodReady(pod)) return false;
-    const { name } = entranceOf(pod.spec, this.#recipe.port).container;
-    return (
-      pod.status?.containerStatuses?.some((it) => it.name === name && it.restartCount > 0) ?? false
     );
   }
 

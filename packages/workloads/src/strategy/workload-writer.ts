@@ -1,4 +1,11 @@
-import { describeObject, digest, isExecutorError, kinds, toExecutorError } from "@fnexec/core";
+import {
+  describeObject,
+  digest,
+  ignoring,
+  isExecutorError,
+  kinds,
+  toExecutorError,
+} from "@fnexec/core";
 import type {
   Deployment,
   FunctionResource,
@@ -108,13 +115,14 @@ export class WorkloadWriter {
       }
       throw error;
     }
-    await this.#replaceEmptiedPods(uid, signal);
+    await this.#replaceDamagedPods(uid, signal);
   }
 
   /** Finds the objects by a live read: the cache may never have seen them. */
   async remove(fn: ObjectIdentity, signal: AbortSignal): Promise<void> {
     const { services, autoscalers, deployments } = this.#view;
     this.#takenBack.delete(fn.uid);
+    this.#view.damaged.forget(fn.uid);
     const isKnown = [services, autoscalers, deployments].some((objects) => objects.of(fn.uid));
     // Every strategy hears of every deletion, and most have nothing to do.
     if (!isKnown && !this.#inDoubt.has(fn.uid)) return;
@@ -161,10 +169,18 @@ export class WorkloadWriter {
     autoscalers.wrote(functionUid, hpa);
   }
 
-  async #replaceEmptiedPods(functionUid: string, signal: AbortSignal): Promise<void> {
-    for (const pod of this.#view.emptiedPods(functionUid)) {
+  async #replaceDamagedPods(functionUid: string, signal: AbortSignal): Promise<void> {
+    const { kube } = this.#host;
+    const { damaged } = this.#view;
+    for (const cached of this.#view.podsOf(functionUid)) {
+      if (!damaged.verdictOn(cached)) continue;
+      // It may have recovered since the cache heard of it.
+      const pod = await ignoring(kube.get(kinds.Pod, cached.metadata, { signal }), "not_found");
+      const verdict = pod?.metadata.uid === cached.metadata.uid && damaged.verdictOn(pod);
+      if (!verdict) continue;
+      damaged.replacing(pod);
       await deleteObject(this.#host, kinds.Pod, pod, signal);
-      const message = "replaced, because its runtime restarted and lost the function";
+      const message = `replaced, because ${verdict}`;
       this.#host.emit("warning", { message, object: describeObject("Pod", pod.metadata) });
     }
   }
