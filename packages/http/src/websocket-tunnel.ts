@@ -1,8 +1,15 @@
 import { STATUS_CODES, request as httpRequest } from "node:http";
 import type { IncomingMessage } from "node:http";
+import { pipeline } from "node:stream";
 import type { Duplex } from "node:stream";
-import { ExecutorError, describeObject, messageOf, toExecutorError } from "@fnexec/core";
-import type { Clock, FunctionClient, Lease } from "@fnexec/core";
+import {
+  ExecutorError,
+  describeObject,
+  isExecutorError,
+  messageOf,
+  toExecutorError,
+} from "@fnexec/core";
+import type { Clock, FunctionClient, Lease, Timer } from "@fnexec/core";
 import { headersOf } from "@fnexec/core/proxy";
 import type { HeaderList } from "@fnexec/core/proxy";
 import { errorHeadersOf, errorLineOf, statusOf } from "./error-status.js";
@@ -15,6 +22,9 @@ import { dialPatiently } from "./patient-dial.js";
 /** A client must wait for the handshake's answer, so it has no reason to send much before. */
 const MAX_EARLY_BYTES = 65_536;
 const KEEP_ALIVE_PROBE_MS = 30_000;
+/** What a plain response gets to begin, unless its function says otherwise. A lease does not tell. */
+const HANDSHAKE_MS = 60_000;
+const BODILESS = new Set([204, 205, 304]);
 const CLOSE = ["Connection", "close"];
 
 export interface Upgrade {
@@ -58,9 +68,7 @@ export async function tunnel(
       join(socket, peer);
     } else {
       const passedOn = headersForCaller(headersOf(answer), requestId);
-      socket.write(responseHead(status, [...passedOn.flat(), ...CLOSE]));
-      answer.on("error", () => socket.destroy()).pipe(socket);
-      socket.once("finish", () => socket.destroy());
+      relay(answer, socket, passedOn.flat(), request.httpVersion !== "1.0");
     }
     return status;
   } catch (cause) {
@@ -96,7 +104,7 @@ function holdEarlyBytes(socket: Duplex, head: Buffer): () => Buffer {
   };
 }
 
-/** `peer` is set if the function agreed to switch protocols. */
+/** `peer` is set if the function agreed to switch protocols. `signal` also ends a refusal's body. */
 async function handshake(
   { address, headers: identity }: Lease,
   { fn, path }: InvokeTarget,
@@ -105,10 +113,12 @@ async function handshake(
 ): Promise<{ answer: IncomingMessage; peer?: Duplex }> {
   const own = { ...identity, host: address, connection: "Upgrade", upgrade: "websocket" };
   const headers = [...forwarded, ...Object.entries(own)].flat();
+  const details = { object: describeObject("Function", fn), phase: "invoke" } as const;
+  let deadline: Timer | undefined;
   try {
     const connection = await dialPatiently(address, clock, signal);
     return await new Promise((resolve, reject) => {
-      httpRequest({ createConnection: () => connection, path, headers, signal })
+      const request = httpRequest({ createConnection: () => connection, path, headers, signal })
         .on("response", (answer) => resolve({ answer }))
         .on("upgrade", (answer, peer, head) => {
           peer.on("error", () => peer.destroy()).unshift(head);
@@ -116,12 +126,49 @@ async function handshake(
         })
         .on("error", reject)
         .end();
+      deadline = clock.setTimer(() => {
+        const reason = `no answer to the websocket handshake within ${HANDSHAKE_MS / 1000} s`;
+        request.destroy(new ExecutorError(reason, { ...details, code: "timeout" }));
+      }, HANDSHAKE_MS);
     });
   } catch (cause) {
-    const details = { object: describeObject("Function", fn), retryable: true, cause };
+    if (isExecutorError(cause, "timeout")) throw cause;
     const reason = `the handshake with ${address} failed: ${messageOf(cause)}`;
-    throw new ExecutorError(reason, { ...details, code: "unreachable", phase: "invoke" });
+    throw new ExecutorError(reason, { ...details, code: "unreachable", retryable: true, cause });
+  } finally {
+    deadline?.cancel();
   }
+}
+
+/** Streams the function's refusal like any response, and closes. `headers` is a flat list. */
+function relay(
+  answer: IncomingMessage,
+  client: Duplex,
+  headers: string[],
+  mayChunk: boolean,
+): void {
+  const status = answer.statusCode!;
+  const hasBody = status >= 200 && !BODILESS.has(status);
+  // If only the close marked the body's end, one that was cut off would look complete.
+  const isChunked = hasBody && mayChunk && answer.headers["content-length"] === undefined;
+  const framing = isChunked ? ["Transfer-Encoding", "chunked"] : [];
+  const head = responseHead(status, [...headers, ...framing, ...CLOSE]);
+  const close = (): void => void client.destroy();
+  answer.on("error", close);
+  if (!hasBody) return void client.end(head, close);
+  client.write(head);
+  pipeline(isChunked ? inChunks(answer) : answer, client, close);
+}
+
+async function* inChunks(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  for await (const data of body) {
+    yield Buffer.concat([
+      Buffer.from(`${data.length.toString(16)}\r\n`),
+      data,
+      Buffer.from("\r\n"),
+    ]);
+  }
+  yield Buffer.from("0\r\n\r\n");
 }
 
 /** When one side closes, the other gets what is still on its way and is closed too. */

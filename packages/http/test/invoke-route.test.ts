@@ -1,16 +1,18 @@
 import { once } from "node:events";
 import { Agent, request } from "node:http";
-import type { RequestListener } from "node:http";
+import type { IncomingMessage, RequestListener } from "node:http";
+import { text } from "node:stream/consumers";
 import { ManualClock } from "@fnexec/core/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
 import { failure, listen, rawRequest, serve } from "./fixtures.js";
 
 async function serveFunction(listener?: RequestListener) {
-  const { executor, url } = await serve({ invoke: true });
+  const clock = new ManualClock();
+  const { executor, url } = await serve({ invoke: true, clock });
   const pod = await listen(listener);
   executor.address = pod.address;
-  return { executor, pod, base: `${url}/fission-function` };
+  return { executor, pod, clock, base: `${url}/fission-function` };
 }
 
 describe("the invoke route", () => {
@@ -92,7 +94,7 @@ describe("the invoke route", () => {
 
 describe("websockets", () => {
   async function open() {
-    const { executor, pod, base } = await serveFunction();
+    const { executor, pod, clock, base } = await serveFunction();
     const sockets = new WebSocketServer({ server: pod.server });
     sockets.on("connection", (socket, { url }) => {
       socket.on("message", (data) => socket.send(data)).send(url!);
@@ -100,7 +102,7 @@ describe("websockets", () => {
     const client = new WebSocket(`${base.replace("http", "ws")}/chat?room=1`, "v1");
     onTestFinished(() => client.terminate());
     expect(`${(await once(client, "message"))[0]}`).toBe("/?room=1");
-    return { executor, client, peer: [...sockets.clients][0]! };
+    return { executor, clock, client, peer: [...sockets.clients][0]! };
   }
 
   it("hold a lease while they are open", async () => {
@@ -110,6 +112,13 @@ describe("websockets", () => {
     expect([client.protocol, executor.slotsOut]).toEqual(["v1", 1]);
     client.close();
     await expect.poll(() => executor.slotsOut).toBe(0);
+  });
+
+  it("have no deadline once they are open", async () => {
+    const { clock, client } = await open();
+    await clock.advance(24 * 3_600_000);
+    client.send("ping");
+    expect(`${(await once(client, "message"))[0]}`).toBe("ping");
   });
 
   it.each(["client", "peer"] as const)("close on both sides when the %s dies", async (side) => {
@@ -129,6 +138,74 @@ describe("websockets", () => {
     await expect.poll(() => executor.slotsOut).toBe(0);
     executor.admit = () => Promise.reject(failure("unknown_function"));
     expect((await rawRequest(`${base}/a`, { headers })).status).toBe(404);
+  });
+
+  /** Resolves when the function has the handshake, and has not answered. */
+  async function beginHandshake() {
+    const { executor, pod, clock, base } = await serveFunction();
+    pod.server.keepAliveTimeout = 0;
+    const call = request(`${base}/a`, { headers }).on("error", () => {});
+    call.end();
+    const [{ socket }, answer] = await once(pod.server, "request");
+    const allFreed = () => expect.poll(() => [executor.slotsOut, socket.closed]).toEqual([0, true]);
+    let reply: IncomingMessage | undefined;
+    call.once("response", (it) => (reply = it));
+    const replied = () =>
+      expect
+        .poll(() => reply)
+        .toBeDefined()
+        .then(() => reply!);
+    return { executor, clock, call, answer, replied, allFreed };
+  }
+
+  it("get 504 from a function that never answers the handshake", async () => {
+    const { executor, clock, replied, allFreed } = await beginHandshake();
+    await clock.advance(59_000);
+    expect(executor.slotsOut).toBe(1);
+    await clock.advance(1000);
+    const reply = await replied();
+    expect([reply.statusCode, reply.headers["x-fnexec-error"]]).toEqual([504, "timeout"]);
+    expect(await text(reply)).toMatch(/default\/a.*handshake.*60 s/);
+    await allFreed();
+  });
+
+  it("stream a refusal that never ends, until their client leaves", async () => {
+    const { clock, call, answer, replied, allFreed } = await beginHandshake();
+    answer.write("one");
+    const reply = (await replied()).on("error", () => {});
+    expect(String(await once(reply, "data"))).toBe("one");
+    await clock.advance(3_600_000);
+    answer.write("two");
+    expect(String(await once(reply, "data"))).toBe("two");
+    call.destroy();
+    await allFreed();
+  });
+
+  it("do not let a refusal that is cut off look complete", async () => {
+    const { answer, replied, allFreed } = await beginHandshake();
+    answer.write("half");
+    const body = text(await replied());
+    answer.destroy();
+    await expect(body).rejects.toThrow("aborted");
+    await allFreed();
+  });
+
+  it.each([
+    [403, {}, "no"],
+    [403, { "content-length": 2 }, "no"],
+    [204, {}, ""],
+  ])("close the function's connection after a refusal: %i %j", async (status, framing, body) => {
+    const { answer, replied, allFreed } = await beginHandshake();
+    answer.writeHead(status, framing).end(body);
+    expect(await text(await replied())).toBe(body);
+    await allFreed();
+  });
+
+  it("do not wait for the body of a refusal that may have none", async () => {
+    const { answer, replied, allFreed } = await beginHandshake();
+    answer.writeHead(205).write("endless");
+    expect(await text(await replied())).toBe("");
+    await allFreed();
   });
 
   async function dialUnrouted() {
