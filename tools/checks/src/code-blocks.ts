@@ -2,9 +2,11 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pagesOf } from "./markdown.js";
+import type { Block } from "./markdown.js";
 import { ROOT } from "./repository.js";
+import { checkShellBlocks } from "./shell-blocks.js";
 
-const compilerOptions = {
+const strict = {
   target: "es2023",
   lib: ["es2023"],
   module: "nodenext",
@@ -16,19 +18,34 @@ const compilerOptions = {
   noEmit: true,
 };
 
-/** Each `ts` block of each page compiles alone, against the built packages. */
+const TYPESCRIPT = { extension: "mts", compilerOptions: strict };
+const JAVASCRIPT = {
+  extension: "mjs",
+  compilerOptions: { ...strict, allowJs: true, checkJs: true, noImplicitAny: false },
+};
+
+/** Each `ts` and `js` block compiles alone, against the built packages. Each `sh` block is sound. */
 export function checkCodeBlocks(root: string): string[] {
-  const blocks = pagesOf(root).flatMap(({ file, blocks: all }) =>
-    all.filter((it) => /^(ts|typescript)$/.test(it.language)).map((it) => ({ file, ...it })),
-  );
+  const blocks = pagesOf(root).flatMap((page) => page.blocks);
+  const blocksIn = (...languages: string[]) =>
+    blocks.filter((it) => languages.includes(it.language));
+  return [
+    ...compile(blocksIn("ts", "typescript"), TYPESCRIPT),
+    ...compile(blocksIn("js", "javascript"), JAVASCRIPT),
+    ...checkShellBlocks(root, blocksIn("sh", "shell", "bash")),
+  ];
+}
+
+function compile(blocks: Block[], { extension, compilerOptions }: typeof TYPESCRIPT): string[] {
+  if (blocks.length === 0) return [];
   // Inside this checkout, so that the blocks' imports resolve to what it has installed.
   const cache = join(ROOT, "node_modules/.cache");
   mkdirSync(cache, { recursive: true });
   const folder = mkdtempSync(join(cache, "code-blocks-"));
   try {
     const files = blocks.map(({ line, code }, index) => {
-      writeFileSync(join(folder, `${index}.mts`), "\n".repeat(line) + code);
-      return `${index}.mts`;
+      writeFileSync(join(folder, `${index}.${extension}`), "\n".repeat(line) + code);
+      return `${index}.${extension}`;
     });
     writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
     const tsc = join(ROOT, "node_modules/.bin/tsc");
@@ -36,7 +53,10 @@ export function checkCodeBlocks(root: string): string[] {
     if (result.status === 0) return [];
     if (result.error) throw result.error;
     return (result.stdout + result.stderr)
-      .replace(/^(\d+)\.mts\((\d+),\d+\)/gm, (_, index, line) => `${blocks[index]?.file}:${line}`)
+      .replace(
+        /^(\d+)\.m[jt]s\((\d+),\d+\)/gm,
+        (_, index, line) => `${blocks[index]?.file}:${line}`,
+      )
       .trimEnd()
       .split(/\n(?=\S)/);
   } finally {

@@ -4,13 +4,20 @@ import { projectFiles } from "./repository.js";
 
 const FENCED = /^( *)```(\w*).*\n([^]*?)^\1```$/gm;
 
+export interface Block {
+  file: string;
+  /** Of the opening fence. */
+  line: number;
+  language: string;
+  code: string;
+}
+
 export interface Page {
   /** From the root. */
   file: string;
   /** With code blocks left out. */
   prose: string;
-  /** `line` is that of the opening fence. */
-  blocks: { language: string; line: number; code: string }[];
+  blocks: Block[];
 }
 
 export function pagesOf(root: string): Page[] {
@@ -20,6 +27,7 @@ export function pagesOf(root: string): Page[] {
       const text = readFileSync(join(root, file), "utf8");
       const blocks = [...text.matchAll(FENCED)].map(
         ({ 2: language = "", 3: code = "", index }) => ({
+          file,
           language,
           code,
           line: text.slice(0, index).split("\n").length,

@@ -88,6 +88,38 @@ it("names the page and line of a block that does not compile", () => {
   ]);
 });
 
+it("compiles js blocks, whose parameters need no types", () => {
+  const page = "```js\nexport default ({ a }) => a;\n```\n\n```js\nconsole.log(b);\n```\n";
+  expect(checkCodeBlocks(repository({ "a.md": page }))).toEqual([
+    "a.md:6: error TS2304: Cannot find name 'b'.",
+  ]);
+});
+
+it("finds shell blocks that do not parse, and runs none", () => {
+  const page = "```sh\nexit 1\n```\n\n```sh\ntrue\nfi\n```\n\n```bash\na=(1 2)\n```\n";
+  expect(checkCodeBlocks(repository({ "a.md": page }))).toEqual([
+    expect.stringMatching(/^a\.md:7: syntax error/i),
+  ]);
+});
+
+it("finds npm scripts that do not exist", () => {
+  const lines = [
+    "A=1 npm run test:a -- --b && npm run --silent gone; npm start",
+    "npm run \\",
+    "  lost # not npm run this",
+    "echo $(npm run test:a) && npm install && npm test",
+  ];
+  const root = repository({
+    "package.json": { scripts: { "test:a": "true", start: "true" } },
+    "docs/a.md": ["```sh", ...lines, "```"].join("\n"),
+  });
+  expect(checkCodeBlocks(root)).toEqual([
+    'docs/a.md:2: package.json has no script "gone"',
+    'docs/a.md:3: package.json has no script "lost"',
+    'docs/a.md:5: package.json has no script "test"',
+  ]);
+});
+
 it("finds links to missing files and headings", () => {
   const root = repository({
     "README.md": "[a](docs/a.md#the-api) [b](docs/a.md#other) ![c](c.png) [d](https://example.com)",
