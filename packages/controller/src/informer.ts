@@ -74,6 +74,11 @@ export class Informer<T extends KubeObject> implements WatchCache<T> {
     return this.#synced;
   }
 
+  /** Whether any of its namespaces has been listed. */
+  get partlySynced(): boolean {
+    return [...this.#scopes.values()].some(({ reflector }) => reflector.listed);
+  }
+
   get size(): number {
     return this.#store.size;
   }
@@ -133,13 +138,19 @@ export class Informer<T extends KubeObject> implements WatchCache<T> {
 
   /**
    * Resolves when the namespace has been listed. If that list fails, or every caller aborts, it
-   * rejects and a namespace that was not there before is dropped again.
+   * rejects and a namespace that was not there before is dropped again, unless it is to `keepTrying`.
    */
-  async addNamespace(namespace: string, signal?: AbortSignal): Promise<void> {
+  async addNamespace(
+    namespace: string,
+    signal?: AbortSignal,
+    { keepTrying = false }: { keepTrying?: boolean } = {},
+  ): Promise<void> {
     signal?.throwIfAborted();
     if (this.#state === "stopped") throw this.#notRunning("was stopped");
     const scope =
-      this.#scopes.get(undefined) ?? this.#scopes.get(namespace) ?? this.#addScope(namespace, true);
+      this.#scopes.get(undefined) ??
+      this.#scopes.get(namespace) ??
+      this.#addScope(namespace, !keepTrying);
     if (scope.reflector.listed) return;
     try {
       await scope.firstList.wait(signal);

@@ -52,17 +52,30 @@ describe("a start", () => {
     expect(executor.state).toBe("stopped");
   });
 
-  it("gives up on an unreachable cluster, and leaves no timer", async () => {
+  it.for(["refuse", "mute"])(
+    "gives up on an outage (%s) in time, and leaves no timer",
+    async (mode) => {
+      const { executor, clock } = await buildExecutor(({ kube, clock }) => {
+        const api = injectFaults(kube, { clock });
+        api.outage(mode);
+        return { types, kube: api, catalog: undefined };
+      });
+      await expect(clock.runUntil(executor.start(), 10_001)).rejects.toMatchObject({
+        code: "cluster_unavailable",
+        phase: "startup",
+      });
+      expect(clock.pendingTimers).toBe(0);
+    },
+  );
+
+  it("waits for a slow list, if the cluster has answered another", async () => {
     const { executor, clock } = await buildExecutor(({ kube, clock }) => {
       const api = injectFaults(kube, { clock });
-      api.outage();
+      api.inject({ verb: "list", kind: "Function", delayMs: 20_000 });
       return { types, kube: api, catalog: undefined };
     });
-    await expect(clock.runUntil(executor.start(), 30_000)).rejects.toMatchObject({
-      code: "cluster_unavailable",
-      phase: "startup",
-    });
-    expect(clock.pendingTimers).toBe(0);
+    await clock.runUntil(executor.start());
+    expect(executor.state).toBe("ready");
   });
 
   it("adopts before it reconciles or serves", async () => {
@@ -181,4 +194,24 @@ describe("a parent container", () => {
     await executor.start();
     expect((await executor.acquire("hello")).address).toBe("127.0.0.1:7");
   });
+});
+
+it("warns once of each outage of a watch", async () => {
+  let api;
+  const { executor, clock } = await buildExecutor(({ kube, clock }) => {
+    api = injectFaults(kube, { clock });
+    return { types, kube: api, catalog: undefined };
+  });
+  await clock.runUntil(executor.start());
+  const warnings = [];
+  executor.on("warning", ({ message }) => warnings.push(message));
+  const counts = [];
+  for (const _ of [1, 2]) {
+    const end = api.inject({ kind: "Function", fail: "server_error" });
+    await clock.advance(600_000);
+    end();
+    await clock.advance(120_000);
+    counts.push(warnings.splice(0).length);
+  }
+  expect(counts).toEqual([1, 1]);
 });

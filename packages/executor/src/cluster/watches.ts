@@ -30,7 +30,7 @@ interface Watch {
   request: WatchRequest<never>;
   scope: NamespaceScope;
   informer: Informer<KubeObject>;
-  lastWarning?: string;
+  lastWarning?: { message: string; at: number };
 }
 
 interface Dependencies {
@@ -89,16 +89,29 @@ export class Watches {
 
   /**
    * Resolves when the required caches are synced. Rejects at once for what waiting will not cure,
-   * and after `connectTimeoutMs` of other failures.
+   * and after `connectTimeoutMs` of other failures or of silence.
    */
   async start(signal: AbortSignal, connectTimeoutMs: number): Promise<void> {
     const { clock } = this.#dependencies;
     const giveUpAt = clock.now() + connectTimeoutMs;
     const failure = new AbortController();
+    let reason = new ExecutorError(
+      `the cluster did not answer within ${connectTimeoutMs / 1000} s`,
+      {
+        code: "cluster_unavailable",
+        phase: "startup",
+        retryable: true,
+      },
+    );
     this.#onStartupError = ({ kind }, error) => {
       const isFinal = isKubeError(error) && !error.retryable;
-      if (isFinal || clock.now() >= giveUpAt) failure.abort(explain(kind, error));
+      reason = explain(kind, error);
+      if (isFinal || clock.now() >= giveUpAt) failure.abort(reason);
     };
+    // A cluster that has answered one list may take its time over a long one.
+    const silence = clock.setTimer(() => {
+      if (!this.#watches.some(({ informer }) => informer.partlySynced)) failure.abort(reason);
+    }, connectTimeoutMs);
     this.#state = "running";
     for (const { informer } of this.#watches) informer.start();
     const required = this.#watches.filter(({ request }) => !request.optional);
@@ -107,6 +120,7 @@ export class Watches {
         abortable(Promise.all(required.map(({ informer }) => informer.whenSynced())), either),
       );
     } finally {
+      silence.cancel();
       this.#onStartupError = undefined;
     }
   }
@@ -115,14 +129,16 @@ export class Watches {
   async extend(namespace: string, signal?: AbortSignal): Promise<void> {
     const added = this.#watches.flatMap(({ informer, kind, scope, request }) =>
       this.#dependencies.namespaces.expand(namespace, scope).map((name) =>
-        informer.addNamespace(name, signal).catch((error: unknown) => {
-          signal?.throwIfAborted();
-          if (!request.optional) throw explain(kind, error);
-          this.#dependencies.events.emit("warning", {
-            message: `cannot watch ${kind.plural} in ${name}`,
-            error,
-          });
-        }),
+        informer
+          .addNamespace(name, signal, { keepTrying: request.optional })
+          .catch((error: unknown) => {
+            signal?.throwIfAborted();
+            if (!request.optional) throw explain(kind, error);
+            this.#dependencies.events.emit("warning", {
+              message: `cannot watch ${kind.plural} in ${name}`,
+              error,
+            });
+          }),
       ),
     );
     await Promise.allSettled(added);
@@ -156,11 +172,13 @@ export class Watches {
 
   #failed(watch: Watch, error: unknown, synced: boolean): void {
     if (!synced && !watch.request.optional) this.#onStartupError?.(watch, error);
-    // An outage fails the same way every few seconds.
-    if (watch.lastWarning === messageOf(error)) return;
-    watch.lastWarning = messageOf(error);
-    const message = `cannot watch ${watch.kind.plural}: ${watch.lastWarning}`;
-    this.#dependencies.events.emit("warning", { message });
+    const { clock, events } = this.#dependencies;
+    const { kind, informer, lastWarning } = watch;
+    const message = `cannot watch ${kind.plural}: ${messageOf(error)}`;
+    // One outage fails the same way every few seconds.
+    if (lastWarning?.message === message && informer.lastContactAt <= lastWarning.at) return;
+    watch.lastWarning = { message, at: clock.now() };
+    events.emit("warning", { message });
   }
 }
 
