@@ -74,6 +74,21 @@ describe("a real executor behind the handler", () => {
     expect(seen).toEqual(["r1", traceId]);
   });
 
+  it("gives a client another pod when it cannot dial the first", async () => {
+    const pod = createServer((_, response) => response.end("served")).listen(0, "127.0.0.1");
+    onTestFinished(() => pod.close().closeAllConnections());
+    await once(pod, "listening");
+    const closed = createServer().listen(0, "127.0.0.1");
+    await once(closed, "listening");
+    const ports = [pod.address().port, closed.address().port];
+    closed.close();
+    const network = { resolve: () => ({ host: "127.0.0.1", port: ports.pop() }) };
+    const { url } = await (await setUp({}))({ network });
+    const client = connectExecutor({ urls: [url] });
+    onTestFinished(() => client.close());
+    expect(await (await client.fetch(hello)).text()).toBe("served");
+  });
+
   it("is followed by a client from one leader to the next, to the same pod", async () => {
     const startReplica = await setUp({});
     const elected = (identity: string) => ({ leaderElection: { namespace: "default", identity } });

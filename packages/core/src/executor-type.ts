@@ -45,6 +45,12 @@ export interface ExecutorType {
    */
   isValid(service: FuncSvc): boolean;
 
+  /**
+   * The service admits no more, and will be retired when its running requests end. Hide it from
+   * routers that admit on their own.
+   */
+  withhold?(service: FuncSvc): void;
+
   /** Deletes the pod, or scales down. The service has left the record. Retried when it rejects. */
   retire(service: FuncSvc, reason: RetireReason, fn: ObjectIdentity): Promise<void>;
 

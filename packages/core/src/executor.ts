@@ -1,4 +1,5 @@
 import type { ExecutorEvents, ExecutorState } from "./events.js";
+import type { FuncSvc } from "./func-svc.js";
 import type { Unsubscribe } from "./ports/watch-cache.js";
 import type { NamespacedName, ObjectIdentity } from "./resources/object.js";
 import type { ExecutorSnapshot } from "./snapshot.js";
@@ -25,6 +26,8 @@ export interface AcquireOptions {
 export interface Lease {
   /** What follows `http://`. */
   readonly address: string;
+  /** Whether the address is one pod's, or that of a Service in front of several. */
+  readonly kind: FuncSvc["kind"];
   /** Send these with the request: a pod that holds several functions tells them apart by them. */
   readonly headers: Readonly<Record<string, string>>;
   /** Gives the slot back. Idempotent. */
@@ -73,6 +76,8 @@ export interface AddressLedger {
   checkIn(address: string, functionUid?: string): void;
   /** Marks the address as used now, and extends its slots. Returns whether it is known. */
   tap(address: string, functionUid?: string): boolean;
+  /** The address could not be dialled. If it is a pod's, that pod is passed over for 2 s. */
+  avoid(address: string): void;
 }
 
 export interface Executor extends FunctionClient {

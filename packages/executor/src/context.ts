@@ -2,6 +2,7 @@ import type {
   Catalog,
   Clock,
   ExecutorTypeDefinition,
+  FunctionResource,
   KeepAlivePolicy,
   KubeClient,
   Logger,
@@ -34,6 +35,11 @@ export interface Context extends Ports {
   namespaces: ServedNamespaces;
   watches: Watches;
   events: EventBus;
+  /** Whatever their labels, in one namespace or in all. */
+  listEveryFunction(
+    namespace: string | undefined,
+    signal: AbortSignal,
+  ): Promise<FunctionResource[]>;
   /** Throws `not_leader` unless this instance is sure that it leads. */
   assertMayWrite(): void;
 }

@@ -2,6 +2,7 @@ import {
   abortable,
   ExecutorError,
   invalidOption,
+  kinds,
   toExecutorError,
   withSignals,
 } from "@fnexec/core";
@@ -64,9 +65,21 @@ export class Runtime implements Executor {
       ports.catalog ??
       crdCatalog(fenceWrites(kube, assertMayWrite), watches, settings.labelSelector);
     const catalog = scopeCatalog(source, namespaces, settings.labelSelector);
+    const listEveryFunction: Context["listEveryFunction"] = async (namespace, signal) =>
+      ports.catalog?.listFunctions() ??
+      (await kube.list(kinds.Function, { namespace, signal })).items;
 
     this.name = settings.name;
-    this.#context = { ...ports, catalog, settings, namespaces, watches, events, assertMayWrite };
+    this.#context = {
+      ...ports,
+      catalog,
+      settings,
+      namespaces,
+      watches,
+      events,
+      assertMayWrite,
+      listEveryFunction,
+    };
     this.#leadership = new Leadership(this.#context, () => this.#followLeadership());
     this.addresses = this.#desk = new FrontDesk({
       serving: () => this.#servingTerm(),

@@ -61,6 +61,10 @@ export class FunctionEntry<Version extends FunctionVersion, Cause> implements Pl
     return this.#context.start(request);
   }
 
+  isValid(service: FuncSvc): boolean {
+    return this.#context.isValid(service);
+  }
+
   serving(lane: Lane<Cause>): number {
     let count = 0;
     for (const { draining, service } of lane.records) {
@@ -259,9 +263,11 @@ export class FunctionEntry<Version extends FunctionVersion, Cause> implements Pl
 
   #drain(record: ServiceRecord, reason: RetireReason): void {
     if (record.removed) return;
+    const wasDraining = record.draining;
     if (reason === "deleted" || !record.drainReason) record.drainReason = reason;
-    if (record.leases === 0) this.#remove(record, record.drainReason);
-    else this.#lane(record.affinityKey).track(record);
+    if (record.leases === 0) return this.#remove(record, record.drainReason);
+    this.#lane(record.affinityKey).track(record);
+    if (!wasDraining) this.#context.onDraining(record);
   }
 
   #remove(record: ServiceRecord, reason: RetireReason | "withdrawn"): void {

@@ -45,6 +45,8 @@ export interface ServiceCacheOptions<Version extends FunctionVersion, Cause> {
   burstServices?: number;
   /** A service was recorded, updated or unpinned. */
   onAdded?(state: ServiceState, isNew: boolean): void;
+  /** A service admits no more, and stays for its leases. Must not call back into the cache. */
+  onDraining?(state: ServiceState): void;
   /** A service left the record. Unless it was withdrawn, it is the listener's to retire. */
   onRemoved?(state: ServiceState, reason: RetireReason | "withdrawn"): void;
   /** A service's last lease ended, or it was tapped. On the warm path. */

@@ -22,6 +22,7 @@ export class ServiceCache<Version extends FunctionVersion = FunctionVersion, Cau
       isValid: () => true,
       addressOf: formatAddress,
       onIdle() {},
+      onDraining() {},
       ...options,
       clock: options.clock ?? systemClock,
       maxQueued: options.maxQueued ?? 1000,

@@ -18,6 +18,7 @@ export interface PlannedFunction<Version, Cause> {
   readonly counted: number;
   /** How many of the lane's services take requests, or would once a slot frees. */
   serving(lane: Lane<Cause>): number;
+  isValid(service: FuncSvc): boolean;
   start(request: StartRequest<Version, Cause>): Promise<FuncSvc>;
   /** Returns whether the service is new to the record. */
   record(service: FuncSvc, generation: number, affinityKey: string | undefined): boolean;
@@ -41,6 +42,7 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
 
   /** How many more services the limits let this lane start. */
   room(lane: Lane<Cause>): number {
+    if (this.#hasAllSlots(lane)) return 0;
     const { limits } = this.#fn.version;
     const { maxServices, maxServicesPerKey = maxServices, countsDraining = true } = limits;
     const exempt = (records: Iterable<ServiceState>): number =>
@@ -57,7 +59,8 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
   plan(lane: Lane<Cause>): void {
     const { generation, limits } = this.#fn.version;
     const waiters = lane.waiters.size;
-    let needed = waiters === 0 ? 0 : Math.max(1, Math.ceil(waiters / limits.requestsPerService));
+    const needsNone = waiters === 0 || this.#hasAllSlots(lane);
+    let needed = needsNone ? 0 : Math.max(1, Math.ceil(waiters / limits.requestsPerService));
     for (const start of lane.starts) {
       if (start.generation !== generation) start.unwanted.abort();
       else if (needed > 0) needed--;
@@ -112,6 +115,18 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
   resume(): void {
     this.#pause?.cancel();
     this.#pause = undefined;
+  }
+
+  /** Whether one pod, such as a shared one, has the slots of all that the limits allow. */
+  #hasAllSlots({ records }: Lane<Cause>): boolean {
+    const { maxServices, requestsPerService } = this.#fn.version.limits;
+    const allSlots = maxServices * requestsPerService;
+    if (maxServices <= 1 || allSlots === Infinity) return false;
+    for (const { service, draining } of records) {
+      const isLarge = service.kind === "pod" && service.slots >= allSlots;
+      if (isLarge && !draining && this.#fn.isValid(service)) return true;
+    }
+    return false;
   }
 
   #failed(lane: Lane<Cause>, start: Start, error: unknown): void {

@@ -78,12 +78,16 @@ export function parseTap(json: unknown, path = ""): TapRecord {
 export function parseLeaseRequest(json: unknown): {
   fn: FunctionIdentity;
   affinityKey: string | undefined;
+  /** An address that the client has just failed to dial. */
+  avoid: string | undefined;
 } {
   const fields = fieldsOf(json, "");
-  const keyed = member(fields, "affinityKey") !== undefined;
+  const optional = (name: string): string | undefined =>
+    member(fields, name) === undefined ? undefined : text(fields, name, "");
   return {
     fn: parseFunction(fields),
-    affinityKey: keyed ? text(fields, "affinityKey", "") : undefined,
+    affinityKey: optional("affinityKey"),
+    avoid: optional("avoid"),
   };
 }
 

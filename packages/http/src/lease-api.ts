@@ -26,13 +26,19 @@ export function leaseApi(executor: Executor, clock: Clock): Routes {
   }
 
   async function acquire(exchange: Exchange, body: Buffer): Promise<void> {
-    const { fn, affinityKey } = parseLeaseRequest(parseJson(body));
+    const { fn, affinityKey, avoid } = parseLeaseRequest(parseJson(body));
     const { signal, requestId } = exchange;
+    if (avoid) executor.addresses.avoid(avoid);
     const lease = await executor.acquire(fn, { signal, requestId, affinityKey });
     if (exchange.clientLeft) return lease.release();
     const id = randomUUID();
     hold(id, lease);
-    const granted: GrantedLease = { id, address: lease.address, headers: lease.headers };
+    const granted: GrantedLease = {
+      id,
+      address: lease.address,
+      kind: lease.kind,
+      headers: lease.headers,
+    };
     exchange.replyJson(granted);
   }
 

@@ -1,4 +1,5 @@
 // Paths and headers that the handler and the client must agree on.
+import type { Lease } from "@fnexec/core";
 
 export const REQUEST_ID_HEADER = "x-fission-request-id";
 /** On a failure that is the executor's and not the function's: the `ErrorCode`. */
@@ -17,8 +18,6 @@ export const SIGNING_SERVICE = "executor";
 export const LEASE_TTL_MS = 30_000;
 
 /** The answer of `ACQUIRE_PATH`. */
-export interface GrantedLease {
+export interface GrantedLease extends Omit<Lease, "release"> {
   id: string;
-  address: string;
-  headers: Readonly<Record<string, string>>;
 }

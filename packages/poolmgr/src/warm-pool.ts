@@ -52,6 +52,11 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
       return holding?.state === "serving" && holding.isReady && !holding.isCpuBusy;
     },
 
+    withhold({ object }) {
+      const holding = holdings.get(object.uid);
+      if (holding) disposal.withhold(holding);
+    },
+
     async retire({ object }) {
       const holding = holdings.get(object.uid);
       if (!holding) return;

@@ -1,6 +1,6 @@
 import { ExecutorError, kinds } from "@fnexec/core";
 import { describe, expect, it } from "vitest";
-import { createWorld, named, startWorld } from "./world.ts";
+import { createWorld, named, startWorld, times } from "./world.ts";
 
 /** Overlapping requests of 1 s until the result is called, which fails if any of them did. */
 function traffic(world, name = "hello") {
@@ -88,14 +88,33 @@ describe("an Environment", () => {
     expect(images(world.pods())).toEqual(["node-env:2"]);
   });
 
-  it("whose new image cannot be pulled goes on serving from the old one", async () => {
-    const world = await startWorld({ fn: { idletimeout: 600 } });
-    const pod = await world.call();
-    world.cluster.pods.failImage("typo");
-    await world.patch(kinds.Environment, "node", { spec: { runtime: { image: "typo" } } });
-    await world.clock.advance(60_000);
-    expect(await world.call()).toBe(pod);
-    expect(world.executor.snapshot().pools[0].problem).toMatch(/ErrImagePull|ImagePullBackOff/);
+  it.for([{ poolsize: 3 }, { poolsize: 0 }, { allowedFunctionsPerContainer: "infinite" }])(
+    "with %j serves from its old image until a new one can be pulled",
+    async (environment) => {
+      const world = await startWorld({ environment, fn: { idletimeout: 600 } });
+      const setImage = async (image) => {
+        await world.patch(kinds.Environment, "node", { spec: { runtime: { image } } });
+        await world.clock.advance(60_000);
+      };
+      const pod = await world.call();
+      world.cluster.pods.failImage("typo");
+      await setImage("typo");
+      expect(await world.call()).toBe(pod);
+      expect(world.executor.snapshot().pools[0].problem).toMatch(/ErrImagePull|ImagePullBackOff/);
+
+      await setImage("node-env:2");
+      await world.call();
+      expect(images(world.pods())).toEqual(["node-env:2"]);
+    },
+  );
+
+  it("that a finalizer holds after its deletion counts as gone", async () => {
+    const world = await startWorld();
+    await world.call();
+    await world.patch(kinds.Environment, "node", { metadata: { finalizers: ["other/hold"] } });
+    await world.delete(kinds.Environment, "node");
+    await expect(world.acquire()).rejects.toMatchObject({ code: "unknown_environment" });
+    expect([world.pods(), world.pools()]).toEqual([[], []]);
   });
 
   it("whose pool size changes keeps its loaded pods", async () => {
@@ -189,6 +208,30 @@ describe("an infinite Environment", () => {
     },
   );
 
+  it("stays Ready and starts nothing while a queue stands at its limit", async () => {
+    const environment = { allowedFunctionsPerContainer: "infinite" };
+    const world = await startWorld({ environment, fn: { concurrency: 2 } });
+    const requests = times(12, () => world.request(25_000));
+    await world.clock.advance(5000);
+    expect(world.state()).toMatchObject({ waiting: 10, starting: 0 });
+    await world.clock.runUntil(Promise.all(requests));
+    expect([world.condition().status, world.executor.snapshot().failures]).toEqual(["True", []]);
+  });
+
+  it("loads no edit into the pod that Fission has used, and keeps that pod until then", async () => {
+    const environment = { allowedFunctionsPerContainer: "infinite" };
+    for (const isEdited of [false, true]) {
+      const world = await startWorld({ environment, replaceFission: true });
+      await world.stop();
+      const { name } = world.warm()[0].metadata;
+      await world.patch(kinds.Pod, name, { metadata: { annotations: { svcHost: "used:8888" } } });
+      await world.start({ replaceFission: true });
+      if (isEdited) await world.edit({ package: { functionName: "new" } });
+      const pod = await world.call();
+      expect([pod !== name, world.loads.length]).toEqual([isEdited, 1]);
+    }
+  });
+
   it("loads its functions again when the pod dies", async () => {
     const { world, pod } = await sharedWorld();
     world.cluster.pods.restartContainer(named(pod));
@@ -224,6 +267,62 @@ describe("namespaces", () => {
     );
     expect(world.executor.snapshot().namespaces).toEqual(["default"]);
     expect(world.api.watches.filter(({ call }) => call.namespace === "team")).toEqual([]);
+  });
+
+  it("get their Secrets watched once that is allowed", async () => {
+    const secrets = [{ name: "login" }];
+    const world = await startWorld({ fn: { secrets } });
+    const metadata = { namespace: "team" };
+    await world.addEnvironment("node", {}, metadata);
+    await world.deploy({ metadata, secrets, idletimeout: 600 });
+    await world.kube.create(kinds.Secret, {
+      metadata: named("login", "team"),
+      data: { a: "MQ==" },
+    });
+    const allow = world.api.inject({ verb: "list", kind: "Secret", fail: "forbidden" });
+    await world.clock.runUntil(world.executor.addNamespace("team"));
+    const pod = await world.call("team/hello");
+    allow();
+    await world.clock.advance(60_000);
+    await world.kube.patch(kinds.Secret, named("login", "team"), { data: { a: "Mg==" } });
+    await world.clock.advance();
+    expect(await world.call("team/hello")).not.toBe(pod);
+  });
+
+  it("keep their pods across a restart that lists one copy of a Secret late", async () => {
+    const options = { functionNamespace: "functions" };
+    const fn = { secrets: [{ name: "login" }], idletimeout: 600 };
+    const world = await startWorld({ ...options, fn });
+    for (const namespace of ["default", "functions"]) {
+      await world.kube.create(kinds.Secret, { metadata: named("login", namespace), data: {} });
+    }
+    await world.clock.advance();
+    const pod = await world.call();
+    await world.stop();
+    const executor = world.build(options);
+    world.api.inject({ verb: "list", kind: "Secret", namespace: "functions", delayMs: 5000 });
+    await world.clock.runUntil(executor.start());
+    await world.clock.advance(10_000);
+    expect(await world.call()).toBe(pod);
+  });
+
+  it("let go of a function that left the selector while no executor ran", async () => {
+    const options = { labelSelector: "!paused", finalizer: true };
+    const world = await startWorld(options);
+    const finalizers = () => world.store.get(kinds.Function, named("hello")).metadata.finalizers;
+    expect(finalizers()).toHaveLength(1);
+    await world.stop();
+    await world.patch(kinds.Function, "hello", { metadata: { labels: { paused: "yes" } } });
+    const executor = world.build(options);
+    world.api.inject({
+      verb: "list",
+      when: (call) => !call.labelSelector,
+      fail: "throttled",
+      times: 2,
+    });
+    await world.clock.runUntil(executor.start());
+    await world.clock.advance(10_000);
+    expect(finalizers() ?? []).toEqual([]);
   });
 
   it("are not added when the caller gives up", async () => {

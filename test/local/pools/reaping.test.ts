@@ -172,6 +172,25 @@ describe("with EndpointSlices", () => {
     expect(selected(world)).toEqual([]);
   });
 
+  it("a pod is withdrawn when it begins to drain, not when its last request ends", async () => {
+    const world = await startWorld({ ...options, fn: { secrets: [{ name: "login" }] } });
+    await world.kube.create(kinds.Secret, { metadata: named("login"), data: { a: "MQ==" } });
+    await world.clock.advance();
+    await world.acquire();
+    await world.clock.advance();
+    expect(selected(world)).toHaveLength(1);
+    await world.patch(kinds.Secret, "login", { data: { a: "Mg==" } });
+    expect([world.claimed().length, selected(world)]).toEqual([1, []]);
+  });
+
+  it("the pod of an affinity key is never published, and is adopted all the same", async () => {
+    const world = await startWorld(options);
+    const pod = await world.call("hello", { affinityKey: "a" });
+    await world.stop();
+    await world.start({ replaceFission: true, strategy: options.strategy });
+    expect([await world.call("hello", { affinityKey: "a" }), selected(world)]).toEqual([pod, []]);
+  });
+
   it("an idle pod is withdrawn, and deleted a timeout later, also across a restart", async () => {
     const world = await startWorld(options);
     await world.call();

@@ -2,17 +2,19 @@ import { parseLabelSelector } from "@fnexec/core";
 import type { Catalog, CatalogChange, KubeObject, NamespacedName } from "@fnexec/core";
 import type { ServedNamespaces } from "../cluster/served-namespaces.js";
 
-/** The part of a catalog that one executor serves. */
+/** The part of a catalog that one executor serves. An Environment that is being deleted is gone. */
 export function scopeCatalog(
   catalog: Catalog,
   namespaces: ServedNamespaces,
   labelSelector: string | undefined,
 ): Catalog {
   const matches = parseLabelSelector(labelSelector);
-  const isServed = ({ metadata }: KubeObject): boolean =>
-    namespaces.has(metadata.namespace) && matches(metadata.labels);
   const served = <T extends KubeObject>(resource: T | undefined): T | undefined =>
-    resource && isServed(resource) ? resource : undefined;
+    resource && namespaces.has(resource.metadata.namespace) && matches(resource.metadata.labels)
+      ? resource
+      : undefined;
+  const living: typeof served = (resource) =>
+    resource?.metadata.deletionTimestamp ? undefined : served(resource);
 
   // An empty answer permits destruction, and leaving a namespace must destroy nothing.
   async function read<T extends KubeObject>(
@@ -21,22 +23,22 @@ export function scopeCatalog(
   ) {
     const resource = namespaces.has(namespace) ? await call() : undefined;
     if (!namespaces.has(namespace)) throw namespaces.notServed(namespace);
-    return served(resource);
+    return resource;
   }
 
   return {
     getFunction: (name) => served(catalog.getFunction(name)),
-    getEnvironment: (name) => served(catalog.getEnvironment(name)),
-    listFunctions: () => catalog.listFunctions().filter(isServed),
-    listEnvironments: () => catalog.listEnvironments().filter(isServed),
-    readFunction: (name, signal) => read(name, () => catalog.readFunction(name, signal)),
-    readEnvironment: (name, signal) => read(name, () => catalog.readEnvironment(name, signal)),
+    getEnvironment: (name) => living(catalog.getEnvironment(name)),
+    listFunctions: () => catalog.listFunctions().filter(served),
+    listEnvironments: () => catalog.listEnvironments().filter(living),
+    readFunction: (name, signal) =>
+      read(name, () => catalog.readFunction(name, signal)).then(served),
+    readEnvironment: (name, signal) =>
+      read(name, () => catalog.readEnvironment(name, signal)).then(living),
     subscribe: (listener) =>
       catalog.subscribe((change) => {
-        const [previous, current] = [
-          served<KubeObject>(change.previous),
-          served<KubeObject>(change.current),
-        ];
+        const shown = change.kind === "Environment" ? living : served;
+        const [previous, current] = [change.previous, change.current].map(shown<KubeObject>);
         if (previous || current) {
           listener({ kind: change.kind, previous, current } as CatalogChange);
         }

@@ -21,13 +21,10 @@ const FRESH_MS = 250;
 
 /** A lease, with what the executor's own proxy needs to know of it. */
 export interface Admission extends Lease {
-  readonly state: ServiceState;
   readonly binding: Binding;
-  /** The address could not be dialled. */
-  reportUnreachable(): void;
 }
 
-type Grant<T> = (slot: Slot, binding: Binding, term: Term) => T;
+type Grant<T> = (slot: Slot, binding: Binding) => T;
 
 export interface Terms {
   /** The term that takes new callers. Throws if there is none. */
@@ -51,11 +48,9 @@ export class FrontDesk implements AddressLedger {
   }
 
   admit(id: FunctionId, options?: AcquireOptions): Promise<Admission> {
-    return this.#admit(id, options, (slot, binding, term) => ({
+    return this.#admit(id, options, (slot, binding) => ({
       ...this.#leaseOf(slot, binding),
-      state: slot.state,
       binding,
-      reportUnreachable: () => term.services.quarantine(slot.state),
     }));
   }
 
@@ -108,6 +103,13 @@ export class FrontDesk implements AddressLedger {
     return isKnown;
   }
 
+  avoid(address: string): void {
+    const { services } = this.#terms.current();
+    for (const state of services.cache.atAddress(address)) {
+      if (state.service.kind === "pod" && state.address === address) services.quarantine(state);
+    }
+  }
+
   /** Not `async`, whose state is a measurable share of a warm call. */
   #admit<T>(id: FunctionId, options: AcquireOptions | undefined, grant: Grant<T>): Promise<T> {
     try {
@@ -115,7 +117,7 @@ export class FrontDesk implements AddressLedger {
       const term = this.#terms.serving();
       const binding = term.directory.find(id);
       const slot = binding && warmSlot(term, binding, options);
-      if (slot) return Promise.resolve(grant(slot, binding, term));
+      if (slot) return Promise.resolve(grant(slot, binding));
       return this.#admitCold(term, id, options, grant);
     } catch (error) {
       return Promise.reject(error);
@@ -132,7 +134,7 @@ export class FrontDesk implements AddressLedger {
       const binding =
         term.directory.find(id) ?? (await term.directory.resolve(id, options?.signal));
       const slot = warmSlot(term, binding, options) ?? (await awaitSlot(term, binding, options));
-      return grant(slot, binding, term);
+      return grant(slot, binding);
     });
   }
 
@@ -145,7 +147,7 @@ export class FrontDesk implements AddressLedger {
       slot.release();
       this.callers.end();
     };
-    return { address: slot.state.address, headers, release };
+    return { address: slot.state.address, kind: slot.state.service.kind, headers, release };
   };
 }
 

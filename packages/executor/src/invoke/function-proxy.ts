@@ -27,9 +27,9 @@ export class FunctionProxy {
   fetch(id: FunctionId, path: string, options: FetchOptions): Promise<Response> {
     const lease = async (): Promise<ProxyTarget> => {
       const admission = await this.#desk.admit(id, options);
-      const { binding, state } = admission;
+      const { binding, kind, address } = admission;
       const timeoutMs = functionTimeoutMs(binding.fn);
-      const avoid = state.service.kind === "pod" ? () => admission.reportUnreachable() : undefined;
+      const avoid = kind === "pod" ? () => this.#desk.avoid(address) : undefined;
       return {
         lease: admission,
         object: binding.description,

@@ -112,7 +112,9 @@ export class Dependencies {
   ): Promise<unknown> {
     const { kind, field } = reference;
     const places = this.#placesOf(reference);
-    const found = places.map((place) => this.#cache(kind).get(place)?.data).filter(Boolean);
+    const cache = this.#cache(kind);
+    // Namespaces are listed one by one, and a digest of only some would pass for a change.
+    const found = cache.synced ? places.map((place) => cache.get(place)?.data).filter(Boolean) : [];
     if (found.length > 0) return found;
     for (const place of places) {
       const live = await ignoring(

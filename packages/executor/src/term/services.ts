@@ -51,6 +51,7 @@ export class Services {
       isValid: (service) => this.isValid(service),
       addressOf: (endpoint) => formatAddress(network.resolve(endpoint)),
       onAdded: (state, isNew) => this.#added(state, isNew),
+      onDraining: ({ service }) => this.#withhold(service),
       onRemoved: (state, reason) => this.#removed(state, reason),
       onIdle: (state) => this.reaper.released(state.function.uid, state),
     });
@@ -136,6 +137,16 @@ export class Services {
     if (!binding) return;
     this.reaper.added(state.function.uid, state);
     if (isNew) this.#drainIfForeign(binding, state);
+  }
+
+  #withhold(service: FuncSvc): void {
+    const { strategies, context } = this.#term;
+    const warn = (error: unknown): void =>
+      context.events.emit("warning", { message: `${service.strategy}.withhold threw`, error });
+    // Deferred, so that a strategy which calls back into the cache finds it at rest.
+    Promise.resolve()
+      .then(() => strategies.get(service.strategy).withhold?.(service))
+      .catch(warn);
   }
 
   #removed(state: ServiceState, reason: RetireReason | "withdrawn"): void {

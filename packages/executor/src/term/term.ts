@@ -13,6 +13,7 @@ import { Orphans } from "./orphans.js";
 import { Services } from "./services.js";
 import { StatusReporter } from "./status-reporter.js";
 import { Strategies } from "./strategies.js";
+import { releaseUnselected } from "./unselected-functions.js";
 
 /**
  * All that an executor knows during one term of leadership. The next term starts from the cluster
@@ -101,6 +102,8 @@ export class Term {
     for (const current of catalog.listFunctions().filter(isWanted)) {
       this.#changed({ kind: "Function", current });
     }
+    const loaded = namespace === undefined ? this.context.namespaces.list() : [namespace];
+    for (const each of loaded === "all" ? [undefined] : loaded) void releaseUnselected(this, each);
   }
 
   async settled(signal?: AbortSignal): Promise<void> {

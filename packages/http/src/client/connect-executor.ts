@@ -19,6 +19,7 @@ import type {
   Logger,
 } from "@fnexec/core";
 import { proxyFetch } from "@fnexec/core/proxy";
+import type { ProxyTarget } from "@fnexec/core/proxy";
 import { context, propagation } from "@opentelemetry/api";
 import { DIAL_FOR_MS } from "../patient-dial.js";
 import { ACQUIRE_PATH, SIGNING_SERVICE } from "../wire-names.js";
@@ -72,9 +73,9 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
   const leases = new HeldLeases(replicas, clock, logger);
   const closed = new AbortController();
 
-  function acquire(fn: FunctionId, call: AcquireOptions = {}): Promise<Lease> {
+  function acquire(fn: FunctionId, call: AcquireOptions = {}, avoid?: string): Promise<Lease> {
     const { affinityKey, requestId } = call;
-    const body = { metadata: typeof fn === "string" ? parseKey(fn) : fn, affinityKey };
+    const body = { metadata: typeof fn === "string" ? parseKey(fn) : fn, affinityKey, avoid };
     return withSignals([call.signal, closed.signal], (signal) =>
       leader.call(async (replica) => {
         const granted = await replica.post(ACQUIRE_PATH, body, { signal, requestId });
@@ -86,15 +87,16 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
   const open = (target: http.RequestOptions) => http.request({ ...target, agent });
   const addHeaders = (headers: object) => propagation.inject(context.active(), headers);
   return {
-    acquire,
+    acquire: (fn, call) => acquire(fn, call),
     fetch(fn, path = "/", call = {}) {
       const object = describeObject("Function", typeof fn === "string" ? parseKey(fn) : fn);
-      const lease = async () => ({
-        lease: await acquire(fn, call),
-        object,
-        dialForMs: DIAL_FOR_MS,
-      });
-      return proxyFetch({ lease, clock, open, addHeaders }, path, call);
+      let refused: string | undefined;
+      const nextTarget = async (): Promise<ProxyTarget> => {
+        const lease = await acquire(fn, call, refused);
+        const avoid = lease.kind === "pod" ? () => (refused = lease.address) : undefined;
+        return { lease, object, dialForMs: DIAL_FOR_MS, avoid };
+      };
+      return proxyFetch({ lease: nextTarget, clock, open, addHeaders }, path, call);
     },
     async close() {
       const details = { code: "not_running", phase: "lookup" } as const;

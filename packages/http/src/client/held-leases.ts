@@ -20,9 +20,10 @@ export class HeldLeases {
     this.#logger = logger;
   }
 
-  add({ id, address, headers }: GrantedLease, grantor: Replica): Lease {
+  add({ id, address, kind, headers }: GrantedLease, grantor: Replica): Lease {
     const lease: Lease = {
       address,
+      kind,
       headers,
       release: () => {
         if (!this.#held.delete(lease)) return;

@@ -20,6 +20,18 @@ export class Disposal {
     this.#pools = pools;
   }
 
+  /** Takes a draining pod out of its function's EndpointSlices. */
+  withhold(holding: Holding): void {
+    const { host, options, chores } = this.#scope;
+    if (!options.endpointSlices || !holding.isRoutable) return;
+    holding.isRoutable = false;
+    const { uid, name } = holding.pod.metadata;
+    const change = { labels: { [host.naming.keys.served]: null } };
+    chores.add(uid, `hide the pod ${name} from routers`, (signal) =>
+      markPod(host, holding.pod, change, signal),
+    );
+  }
+
   /** Takes the pod out of service, and leaves it on the cluster. */
   withdraw(holding: Holding): void {
     const { host, holdings } = this.#scope;

@@ -1,6 +1,6 @@
 import { isPodReady } from "@fnexec/core";
 import type { Naming, Pod, Timer } from "@fnexec/core";
-import { restartsOf } from "../pod-marks.js";
+import { marks, restartsOf } from "../pod-marks.js";
 
 /** A pod that this instance has taken from its pool or adopted, until the watch shows it gone. */
 export interface Holding {
@@ -16,6 +16,8 @@ export interface Holding {
   readonly restarts: number;
   isReady: boolean;
   isCpuBusy: boolean;
+  /** Routers may send it any request: it has no affinity key, and is not draining. */
+  isRoutable: boolean;
   /** How long routers may go on using it after it is withdrawn. */
   drainMs: number;
   /** Aborts when the pod is withdrawn, which ends its loads. */
@@ -71,6 +73,7 @@ export class Holdings {
       restarts: restartsOf(pod),
       isReady: isPodReady(pod),
       isCpuBusy: false,
+      isRoutable: functionUid !== undefined && !pod.metadata.annotations?.[marks.affinityKey],
       drainMs: 0,
       death: new AbortController(),
     };

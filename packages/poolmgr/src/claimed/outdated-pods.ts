@@ -51,6 +51,7 @@ export class OutdatedPods {
     const config = await loadConfig(host, fn, environment, signal);
 
     const { inputs, isShared } = pool.blueprint;
+    if (isShared) this.#shared.presumeLoaded(fn, pool, config);
     const onOldEnvironment: ServiceState[] = [];
     for (const state of states) {
       const holding = holdings.get(state.service.object.uid);

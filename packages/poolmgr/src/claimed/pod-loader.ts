@@ -61,6 +61,7 @@ export class PodLoader {
     const holding = await this.claim(request, pool, fn.metadata.uid, claim, load);
     const singleUse = options.isSingleUse?.(fn) ?? false;
     holding.config = config;
+    holding.isRoutable = affinityKey === undefined;
     // An unrecorded pod is never adopted, which is right for one that may have been used.
     if (!singleUse) this.record(fn, holding);
     return funcSvcOf(this.#scope, holding, {
@@ -153,22 +154,21 @@ export class PodLoader {
     const { host, options, chores } = this.#scope;
     const { keys } = host.naming;
     const { uid, name } = holding.pod.metadata;
-    const change = {
-      labels: { [keys.served]: "true" },
-      annotations: {
-        [keys.address]: formatAddress(endpointOf(this.#scope, holding.pod)),
-        [keys.functionVersion]: fn.metadata.resourceVersion,
-        [keys.instance]: host.instanceId,
-        [marks.inputs]: holding.inputs,
-        [marks.config]: holding.config,
-        [marks.restarts]: String(holding.restarts),
-      },
+    const annotations = {
+      [keys.address]: formatAddress(endpointOf(this.#scope, holding.pod)),
+      [keys.functionVersion]: fn.metadata.resourceVersion,
+      [keys.instance]: host.instanceId,
+      [marks.inputs]: holding.inputs,
+      [marks.config]: holding.config,
+      [marks.restarts]: String(holding.restarts),
     };
     holding.drainMs = options.endpointSlices ? drainMsOf(fn) : 0;
     const write = async (signal: AbortSignal): Promise<void> => {
       // Its Environment or configuration may have changed during the load.
       host.requeueFunction(fn.metadata);
-      if (holding.state === "serving") await markPod(host, holding.pod, change, signal);
+      if (holding.state !== "serving") return;
+      const labels = { [keys.served]: holding.isRoutable ? "true" : null };
+      await markPod(host, holding.pod, { labels, annotations }, signal);
     };
     chores.add(uid, `record the load of pod ${name}`, write, 0);
   }

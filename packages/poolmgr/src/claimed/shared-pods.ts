@@ -1,7 +1,7 @@
 import { digest, ExecutorError, ownerOf, sleep, withSignals } from "@fnexec/core";
-import type { FuncSvc, FuncSvcRequest, Pod } from "@fnexec/core";
+import type { FuncSvc, FuncSvcRequest, FunctionResource, Pod } from "@fnexec/core";
 import { KeyedMutex } from "@fnexec/throttler";
-import { marks } from "../pod-marks.js";
+import { isUnclaimed, marks } from "../pod-marks.js";
 import type { Pool } from "../pool/pool.js";
 import type { Scope } from "../scope.js";
 import type { Disposal } from "./disposal.js";
@@ -31,6 +31,8 @@ export class SharedPods {
   /** By the Environment's UID. */
   readonly #current = new Map<string, Shared>();
   readonly #shared = new WeakMap<Holding, Shared>();
+  /** By the Environment's UID: the pod that Fission left in its pool, and what it may hold. */
+  readonly #inherited = new Map<string, { podUid: string; revisions: Map<string, string> }>();
   /** Keyed by a function's or an Environment's UID. */
   readonly #turns = new KeyedMutex();
 
@@ -43,14 +45,14 @@ export class SharedPods {
   start(request: FuncSvcRequest, pool: Pool, config: string): Promise<FuncSvc> {
     const { host, options } = this.#scope;
     const { fn, signal, unwanted } = request;
-    const { uid, generation } = fn.metadata;
+    const { uid } = fn.metadata;
     if (request.affinityKey !== undefined) {
       const reason = "an `infinite` Environment has one pod, and cannot keep affinity keys apart";
       throw new ExecutorError(reason, { code: "invalid_request", phase: "validate" });
     }
     const start = async (either: AbortSignal): Promise<FuncSvc> => {
-      const slot = { key: marks.loadedPrefix + digest(uid), revision: `${generation}/${config}` };
-      // It is in the pod already, which is full or unready: there is nothing to do but wait.
+      const slot = slotOf(fn, config);
+      // It is in the pod already, which is unready or was just loaded: there is nothing to do but wait.
       for (
         let known = this.#fitFor(pool, slot);
         known && this.#isServing(known, uid);
@@ -81,6 +83,24 @@ export class SharedPods {
     this.#promote({ holding, revisions: new Map(loaded), loads: 0 });
   }
 
+  /**
+   * Fission loads functions into a pod without claiming it, and notes none of them. So each counts
+   * as being there in the revision in which it is first seen.
+   */
+  presumeLoaded(fn: FunctionResource, { blueprint }: Pool, config: string): void {
+    const { host, pods } = this.#scope;
+    const { uid } = blueprint.environment.metadata;
+    const wasUsed = (pod: Pod): boolean =>
+      isUnclaimed(host.naming, pod) && host.naming.keys.address in (pod.metadata.annotations ?? {});
+    const pod = pods.byIndex("environment", uid).find(wasUsed);
+    if (pod && !this.#inherited.has(uid)) {
+      this.#inherited.set(uid, { podUid: pod.metadata.uid, revisions: new Map() });
+    }
+    const revisions = this.#inherited.get(uid)?.revisions;
+    const { key, revision } = slotOf(fn, config);
+    if (revisions && !revisions.has(key)) revisions.set(key, BEGUN + revision);
+  }
+
   isCurrent(holding: Holding): boolean {
     return this.#current.get(holding.environmentUid)?.holding === holding;
   }
@@ -103,6 +123,7 @@ export class SharedPods {
     const shared = this.#current.get(environmentUid);
     if (!shared) return;
     this.#current.delete(environmentUid);
+    this.#inherited.delete(environmentUid);
     for (const state of services.ofObject(shared.holding.pod.metadata.uid)) {
       services.drain(state.function.uid, state.service.id, "superseded");
     }
@@ -130,9 +151,12 @@ export class SharedPods {
     const replace = async (): Promise<Shared> => {
       const claim = { labels: { [marks.shared]: "true" }, annotations: {} };
       let shared!: Shared;
-      await this.#loader.claim(request, pool, undefined, claim, (holding) =>
-        this.#loadInto((shared = { holding, revisions: new Map(), loads: 0 }), request, pool, slot),
-      );
+      await this.#loader.claim(request, pool, undefined, claim, async (holding) => {
+        const inherited = this.#inherited.get(holding.environmentUid);
+        const isInherited = inherited?.podUid === holding.pod.metadata.uid;
+        shared = { holding, revisions: isInherited ? inherited.revisions : new Map(), loads: 0 };
+        if (takes(shared, slot)) await this.#loadInto(shared, request, pool, slot);
+      });
       this.#promote(shared);
       return shared;
     };
@@ -141,6 +165,7 @@ export class SharedPods {
       const shared =
         this.#fitFor(pool, slot) ??
         (await this.#turns.run(environment.metadata.uid, choose, request.signal));
+      if (!takes(shared, slot)) continue;
       await this.#loadInto(shared, request, pool, slot);
       if (this.isCurrent(shared.holding) && shared.holding.state === "serving") return shared;
     }
@@ -174,12 +199,11 @@ export class SharedPods {
   }
 
   /** The current pod, if this revision can go into it. */
-  #fitFor({ blueprint, isRolledOut }: Pool, { key, revision }: Slot): Shared | undefined {
+  #fitFor({ blueprint, isRolledOut }: Pool, slot: Slot): Shared | undefined {
     const shared = this.#current.get(blueprint.environment.metadata.uid);
     if (shared?.holding.state !== "serving") return undefined;
-    const held = shared.revisions.get(key) ?? revision;
     const isOutdated = isRolledOut && shared.holding.inputs !== blueprint.inputs;
-    return !isOutdated && (held === revision || held === BEGUN + revision) ? shared : undefined;
+    return !isOutdated && takes(shared, slot) ? shared : undefined;
   }
 
   #isServing({ holding }: Shared, functionUid: string): boolean {
@@ -201,4 +225,14 @@ export class SharedPods {
 interface Slot {
   key: string;
   revision: string;
+}
+
+function slotOf({ metadata: { uid, generation } }: FunctionResource, config: string): Slot {
+  return { key: marks.loadedPrefix + digest(uid), revision: `${generation}/${config}` };
+}
+
+/** Whether the pod holds no files of another revision. */
+function takes({ revisions }: Shared, { key, revision }: Slot): boolean {
+  const held = revisions.get(key) ?? revision;
+  return held === revision || held === BEGUN + revision;
 }

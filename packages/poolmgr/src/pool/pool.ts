@@ -3,6 +3,7 @@ import {
   ExecutorError,
   isKubeError,
   isPodReady,
+  messageOf,
   onAbort,
   toExecutorError,
 } from "@fnexec/core";
@@ -72,7 +73,7 @@ export class Pool {
    * use, so that an edit that breaks the image breaks no traffic.
    */
   get isRolledOut(): boolean {
-    return this.floor === 0 || this.#provenInputs === this.blueprint.inputs;
+    return this.#provenInputs === this.blueprint.inputs;
   }
 
   get hasWaiters(): boolean {
@@ -189,17 +190,30 @@ export class Pool {
     return budget - holdings.ofEnvironment(this.blueprint.environment.metadata.uid).size;
   }
 
+  /** Loaded pods wait for a pod of the new Environment, and no Deployment will make one. */
+  get #needsTrialPod(): boolean {
+    if (this.floor > 0 || this.isRolledOut) return false;
+    const { inputs, environment } = this.blueprint;
+    for (const held of this.#scope.holdings.ofEnvironment(environment.metadata.uid)) {
+      const isUnstamped = held.inputs === "" && held.functionUid !== undefined;
+      if (held.inputs !== inputs && !isUnstamped) return true;
+    }
+    return false;
+  }
+
+  #isOutdated(pod: Pod): boolean {
+    return (this.floor === 0 || this.isRolledOut) && this.inputsOf(pod) !== this.blueprint.inputs;
+  }
+
   #usable(): Pod[] {
-    const isCurrent = (pod: Pod): boolean =>
-      !this.isRolledOut || this.inputsOf(pod) === this.blueprint.inputs;
     return [...this.#unclaimed.values()].filter(
-      (pod) => isCurrent(pod) && !this.#extras.isDeleting(pod),
+      (pod) => !this.#isOutdated(pod) && !this.#extras.isDeleting(pod),
     );
   }
 
   #noteRollout(): void {
     const { inputs, environment } = this.blueprint;
-    if (this.#provenInputs === inputs) return;
+    if (this.isRolledOut) return;
     if (
       ![...this.#unclaimed.values()].some((pod) => isPodReady(pod) && this.inputsOf(pod) === inputs)
     ) {
@@ -239,7 +253,8 @@ export class Pool {
       reservedByOthers: this.#reservedByOthers.size,
       isDeploymentBlocked:
         this.deployment !== undefined && deploymentFailure(this.deployment) !== undefined,
-      isProven: this.#provenInputs === this.blueprint.inputs,
+      isProven: this.isRolledOut,
+      needsTrialPod: this.#needsTrialPod,
       waiters: this.#waiters.size,
       size,
       budgetLeft: this.#budgetLeft,
@@ -250,8 +265,8 @@ export class Pool {
     else this.#extras.create(plan.create, this.blueprint, this.#mayReserve);
     this.#extras.trim(plan.surplus, usable.filter(isExtra));
     for (const pod of this.#unclaimed.values()) {
-      const isOutdated = this.isRolledOut && this.inputsOf(pod) !== this.blueprint.inputs;
-      if (isExtra(pod) && isOutdated && !this.#extras.isDeleting(pod)) this.#extras.delete(pod);
+      if (isExtra(pod) && this.#isOutdated(pod) && !this.#extras.isDeleting(pod))
+        this.#extras.delete(pod);
     }
 
     if (this.#waiters.size > 0 && this.#budgetLeft <= 0) this.#reviewIn(FULL_BUDGET_REVIEW_MS);
@@ -286,7 +301,9 @@ export class Pool {
 
   #problem(): string | undefined {
     const ofPods = [...this.#unclaimed.values()].map(podFailure).find(Boolean);
-    return ofPods ?? (this.deployment && deploymentFailure(this.deployment));
+    const { failure } = this.#extras;
+    const ofCreation = failure === undefined ? undefined : messageOf(failure);
+    return ofPods ?? (this.deployment && deploymentFailure(this.deployment)) ?? ofCreation;
   }
 
   #failed(reason: string, retryable: boolean): ExecutorError {

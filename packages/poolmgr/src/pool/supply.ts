@@ -13,6 +13,8 @@ export interface SupplyState {
   isDeploymentBlocked: boolean;
   /** Whether a pod of the current template was ever ready. */
   isProven: boolean;
+  /** One pod is wanted whatever the demand, to see whether it starts. */
+  needsTrialPod: boolean;
   waiters: number;
   /** What the sizing policy asks for. */
   size: number;
@@ -47,7 +49,10 @@ export function planSupply(state: SupplyState): SupplyPlan {
   const extras = count(living, true) - count(failing, true) + expectedExtras;
   const coming = fromDeployment + extras;
   const demand = Math.min(Math.max(waiters, size > floor ? size : 0), state.budgetLeft);
-  const wanted = Math.min(Math.max(0, demand - fromDeployment), state.maxExtras);
+  const wanted = Math.min(
+    Math.max(state.needsTrialPod ? 1 : 0, demand - fromDeployment),
+    state.maxExtras,
+  );
   return {
     create: failing.length > 0 && waiters === 0 ? 0 : wanted - extras - ended,
     surplus: Math.max(ended, count(state.pods, true) + expectedExtras - wanted),
