@@ -1,9 +1,11 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { ROOT, projectFiles, workspacesOf } from "../../tools/checks/src/repository.ts";
 
 const outside = mkdtempSync(join(tmpdir(), "fnexec-install-"));
@@ -22,8 +24,9 @@ const compilerOptions = {
   experimentalDecorators: true,
 };
 
+const env = { ...process.env, NODE_PATH: undefined, NODE_ENV: undefined };
+
 async function run(cwd, program, ...args) {
-  const env = { ...process.env, NODE_PATH: undefined, NODE_ENV: undefined };
   const { stdout } = await promisify(execFile)(program, args, { cwd, env }).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
@@ -37,16 +40,60 @@ async function tarballs() {
   return readdirSync(folder).map((name) => join(folder, name));
 }
 
-/** Of a repository that holds the work tree as it is now, with nothing built. */
-async function gitUrl() {
-  const clone = join(outside, "repository");
+/** A repository that holds the work tree as it is now, with nothing installed or built. */
+async function cloneAs(name) {
+  const clone = join(outside, name);
   for (const file of projectFiles(ROOT)) cpSync(join(ROOT, file), join(clone, file));
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
   await run(clone, "git", "init");
   await run(clone, "git", "add", "--all");
   await run(clone, "git", ...identity, "commit", "--quiet", "--no-gpg-sign", "--message=Snapshot");
-  return ["--allow-git=root", `git+file://${clone}`];
+  return clone;
 }
+
+async function gitUrl() {
+  return ["--allow-git=root", `git+file://${await cloneAs("repository")}`];
+}
+
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+it("serves from a fresh clone with `npm start` alone", { timeout: 600_000 }, async () => {
+  const cwd = await cloneAs("fresh");
+  const port = await freePort();
+  const npm = spawn("npm", ["start", "--", "--port", `${port}`], {
+    cwd,
+    env: { ...env, npm_config_prefer_offline: "true" },
+    // In a group of its own, so that a failure ends the install or the build too.
+    detached: true,
+  });
+  const closed = once(npm, "close");
+  onTestFinished(async () => {
+    if (npm.exitCode === null && npm.signalCode === null) process.kill(-Number(npm.pid), "SIGTERM");
+    await closed;
+  });
+
+  let output = "";
+  const printed = await new Promise((resolve, reject) => {
+    npm.stderr.on("data", (text) => (output += text));
+    npm.stdout.on("data", (text) => {
+      const [, url] = /curl '(.*)'/.exec((output += text)) ?? [];
+      if (url) resolve(url);
+    });
+    closed.then(() => reject(new Error(`npm start ended:\n${output}`)), reject);
+  });
+  expect(printed).toBe(`http://127.0.0.1:${port}/fission-function/hello?name=Mars`);
+  const response = await fetch(printed);
+  expect([response.status, await response.text()]).toEqual([
+    200,
+    expect.stringMatching(/hello.*Mars/i),
+  ]);
+});
 
 describe.each([
   ["tarballs", tarballs],
