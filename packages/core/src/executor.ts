@@ -30,6 +30,8 @@ export interface Lease {
   readonly kind: FuncSvc["kind"];
   /** Send these with the request: a pod that holds several functions tells them apart by them. */
   readonly headers: Readonly<Record<string, string>>;
+  /** The function's timeout: how long a response may take to begin. */
+  readonly timeoutMs: number;
   /** Gives the slot back. Idempotent. */
   release(): void;
 }
@@ -68,6 +70,9 @@ export interface CheckedOut {
   leased: boolean;
 }
 
+/** A dial failed, or a response did not begin within the function's timeout. */
+export type AddressFault = "unreachable" | "unresponsive";
+
 /** Slots for routers in other processes, which hold an address instead of a `Lease`. */
 export interface AddressLedger {
   /** Like `acquire`. The slot comes back by itself 30 s after the function's timeout. */
@@ -76,8 +81,12 @@ export interface AddressLedger {
   checkIn(address: string, functionUid?: string): void;
   /** Marks the address as used now, and extends its slots. Returns whether it is known. */
   tap(address: string, functionUid?: string): boolean;
-  /** The address could not be dialled. If it is a pod's, that pod is passed over for 2 s. */
-  avoid(address: string): void;
+  /**
+   * Steers later callers away from a pod; call it before the release. One that is `unreachable` is
+   * passed over for 2 s. One that is `unresponsive` may still be running the call, so it is replaced,
+   * unless it is shared, belongs to a Deployment, or holds an affinity key or a websocket.
+   */
+  report(address: string, fault: AddressFault): void;
 }
 
 export interface Executor extends FunctionClient {

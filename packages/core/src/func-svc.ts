@@ -42,12 +42,17 @@ export type RetireReason =
   | "used"
   /** The function, its Environment, its configuration or its strategy changed. */
   | "superseded"
+  /** It let a request time out, and may still be running it. */
+  | "unresponsive"
   /** The function is gone. */
   | "deleted";
 
 /** What the runtime enforces for one function. */
 export interface Limits {
-  /** The most services that are starting or serving at once. */
+  /**
+   * The most services that are starting or serving at once. An idle one is not retired early for
+   * another affinity key, since it may hold its own key's state.
+   */
   maxServices: number;
   /** The same for one affinity key. Default: `maxServices`. */
   maxServicesPerKey?: number;

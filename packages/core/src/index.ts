@@ -5,6 +5,7 @@ export type { ColdStart, ExecutorEvents, ExecutorState } from "./events.js";
 export type { ExecutorType, ExecutorTypeDefinition, FuncSvcRequest } from "./executor-type.js";
 export type {
   AcquireOptions,
+  AddressFault,
   AddressLedger,
   CheckOutOptions,
   CheckedOut,

@@ -149,19 +149,38 @@ it("does not repeat a request that has reached the function", async () => {
   expect(handler).toHaveBeenCalledOnce();
 });
 
-it("ends a request at the function's timeout", async () => {
+it.for([
+  ["replaces a pod", "pod", undefined, []],
+  ["keeps the pod of a key", "pod", "mine", [0]],
+  ["keeps a Service", "service", undefined, [0]],
+])("ends a request at the function's timeout, and %s", async ([, kind, affinityKey, left]) => {
   const handler = vi.fn();
-  const { executor, clock, services } = await serve(handler);
-  const outcome = executor.fetch("hello").catch((error) => error);
+  const { port } = await listen(handler);
+  const { executor, clock, services } = await startExecutor(strategyAt([port], { kind }));
+  const outcome = executor.fetch("hello", "/", { affinityKey }).catch((error) => error);
   await vi.waitFor(() => expect(handler).toHaveBeenCalled());
   await clock.advance(60_000);
-  expect([await outcome, leases(services)]).toMatchObject([
-    { code: "timeout", phase: "invoke" },
-    [0],
-  ]);
+  expect(await outcome).toMatchObject({ code: "timeout", phase: "invoke" });
+  expect(leases(services)).toEqual(left);
 });
 
-it.each([{ method: "GE T" }, { headers: { "a b": "c" } }])(
+it.for([
+  ["pod", 1],
+  ["service", 2],
+])("reaches a %s over %i connections in two seconds", async ([kind, connections]) => {
+  const { port } = await listen((request, response) =>
+    response.end(`${request.socket.remotePort}`),
+  );
+  const { executor, clock } = await startExecutor(strategyAt([port], { kind }));
+  const seen = new Set();
+  for (const pauseMs of [0, 1000, 0, 0]) {
+    seen.add(await (await executor.fetch("hello")).text());
+    await clock.advance(pauseMs);
+  }
+  expect(seen.size).toBe(connections);
+});
+
+it.each([{ method: "GE T" }, { headers: { "a b": "c" } }, { affinityKey: 42 }])(
   "refuses %j before it costs a service",
   async (options) => {
     const { executor, services } = await serve();

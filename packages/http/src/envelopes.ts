@@ -1,5 +1,5 @@
 import { ExecutorError, messageOf } from "@fnexec/core";
-import type { NamespacedName } from "@fnexec/core";
+import type { AddressFault, NamespacedName } from "@fnexec/core";
 
 // Every parser here returns what the executor needs of a request body, or throws `invalid_request`
 // naming the field. As in Go, keys match in any case, unknown keys are ignored and null is absent.
@@ -21,9 +21,13 @@ export interface TapRecord {
 export interface LeaseReference {
   id: string;
   address: string;
+  /** With a release: what went wrong at the address. */
+  fault?: AddressFault | undefined;
 }
 
 type Fields = Record<string, unknown>;
+
+const FAULTS: readonly AddressFault[] = ["unreachable", "unresponsive"];
 
 export function parseJson(body: Buffer): unknown {
   try {
@@ -78,16 +82,12 @@ export function parseTap(json: unknown, path = ""): TapRecord {
 export function parseLeaseRequest(json: unknown): {
   fn: FunctionIdentity;
   affinityKey: string | undefined;
-  /** An address that the client has just failed to dial. */
-  avoid: string | undefined;
 } {
   const fields = fieldsOf(json, "");
-  const optional = (name: string): string | undefined =>
-    member(fields, name) === undefined ? undefined : text(fields, name, "");
+  const keyed = member(fields, "affinityKey") !== undefined;
   return {
     fn: parseFunction(fields),
-    affinityKey: optional("affinityKey"),
-    avoid: optional("avoid"),
+    affinityKey: keyed ? text(fields, "affinityKey", "") : undefined,
   };
 }
 
@@ -96,6 +96,7 @@ export function parseLeaseReference(json: unknown, path = ""): LeaseReference {
   return {
     id: requiredText(fields, "id", path),
     address: requiredText(fields, "address", path),
+    fault: FAULTS.find((it) => it === member(fields, "fault")),
   };
 }
 

@@ -26,19 +26,14 @@ export function leaseApi(executor: Executor, clock: Clock): Routes {
   }
 
   async function acquire(exchange: Exchange, body: Buffer): Promise<void> {
-    const { fn, affinityKey, avoid } = parseLeaseRequest(parseJson(body));
+    const { fn, affinityKey } = parseLeaseRequest(parseJson(body));
     const { signal, requestId } = exchange;
-    if (avoid) executor.addresses.avoid(avoid);
     const lease = await executor.acquire(fn, { signal, requestId, affinityKey });
     if (exchange.clientLeft) return lease.release();
     const id = randomUUID();
     hold(id, lease);
-    const granted: GrantedLease = {
-      id,
-      address: lease.address,
-      kind: lease.kind,
-      headers: lease.headers,
-    };
+    const { address, kind, headers, timeoutMs } = lease;
+    const granted: GrantedLease = { id, address, kind, headers, timeoutMs };
     exchange.replyJson(granted);
   }
 
@@ -62,7 +57,10 @@ export function leaseApi(executor: Executor, clock: Clock): Routes {
     [RELEASE_PATH]: {
       method: "POST",
       answer(exchange, body) {
-        release(parseLeaseReference(parseJson(body)).id);
+        const { id, fault } = parseLeaseReference(parseJson(body));
+        const address = held.get(id)?.lease.address;
+        if (fault && address) executor.addresses.report(address, fault);
+        release(id);
         exchange.reply(200);
       },
     },

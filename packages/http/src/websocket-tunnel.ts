@@ -22,8 +22,6 @@ import { dialPatiently } from "./patient-dial.js";
 /** A client must wait for the handshake's answer, so it has no reason to send much before. */
 const MAX_EARLY_BYTES = 65_536;
 const KEEP_ALIVE_PROBE_MS = 30_000;
-/** What a plain response gets to begin, unless its function says otherwise. A lease does not tell. */
-const HANDSHAKE_MS = 60_000;
 const BODILESS = new Set([204, 205, 304]);
 const CLOSE = ["Connection", "close"];
 
@@ -106,7 +104,7 @@ function holdEarlyBytes(socket: Duplex, head: Buffer): () => Buffer {
 
 /** `peer` is set if the function agreed to switch protocols. `signal` also ends a refusal's body. */
 async function handshake(
-  { address, headers: identity }: Lease,
+  { address, headers: identity, timeoutMs }: Lease,
   { fn, path }: InvokeTarget,
   forwarded: HeaderList,
   { clock, signal }: { clock: Clock; signal: AbortSignal },
@@ -127,9 +125,9 @@ async function handshake(
         .on("error", reject)
         .end();
       deadline = clock.setTimer(() => {
-        const reason = `no answer to the websocket handshake within ${HANDSHAKE_MS / 1000} s`;
+        const reason = `no answer to the websocket handshake within ${timeoutMs / 1000} s`;
         request.destroy(new ExecutorError(reason, { ...details, code: "timeout" }));
-      }, HANDSHAKE_MS);
+      }, timeoutMs);
     });
   } catch (cause) {
     if (isExecutorError(cause, "timeout")) throw cause;

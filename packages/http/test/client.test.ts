@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { ExecutorError } from "@fnexec/core";
 import { ManualClock } from "@fnexec/core/testing";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { connectExecutor } from "../src/index.js";
 import type { ConnectExecutorOptions } from "../src/index.js";
 import { failure, listen, serve } from "./fixtures.js";
@@ -169,6 +169,19 @@ describe("fetch through a remote executor", () => {
     const response = await connect([url]).fetch("a", "/", { method: "POST", body });
     expect(await response.text()).toBe("whole");
     await expect.poll(() => executor.slotsOut).toBe(0);
+  });
+
+  it("ends a request at the function's timeout, and reports the pod", async () => {
+    const { executor, url } = await serve();
+    const [clock, handler] = [new ManualClock(), vi.fn()];
+    executor.address = (await listen(handler)).address;
+    const outcome = connect([url], { clock })
+      .fetch("a")
+      .catch((error: unknown) => error);
+    await vi.waitFor(() => expect(handler).toHaveBeenCalled());
+    await clock.advance(60_000);
+    expect(await outcome).toMatchObject({ code: "timeout", phase: "invoke" });
+    await expect.poll(() => [executor.faults, executor.slotsOut]).toEqual([["unresponsive"], 0]);
   });
 
   it("never sends a request twice", async () => {

@@ -31,6 +31,7 @@ export class OneAddressExecutor {
   address = "10.0.0.7:8888";
   slotsOut = 0;
   readonly taps: string[] = [];
+  readonly faults: string[] = [];
   readonly calls: { fn: FunctionId; options: CheckOutOptions }[] = [];
   /** Awaited before each slot is given. */
   admit: (options: CheckOutOptions) => unknown = () => {};
@@ -43,6 +44,7 @@ export class OneAddressExecutor {
       return { address, headers, function: hello.metadata, leased: true };
     },
     checkIn: (address: string) => (this.slotsOut -= Number(address === this.address)),
+    report: (_address: string, fault: string) => this.faults.push(fault),
     tap: (address: string) => this.taps.push(address) > 0 && address === this.address,
   };
 
@@ -57,7 +59,8 @@ export class OneAddressExecutor {
       held = false;
     };
     const name = keyOf(typeof fn === "string" ? parseKey(fn) : fn);
-    return { address: this.address, headers: { "x-fission-function-name": name }, release };
+    const headers = { "x-fission-function-name": name };
+    return { address: this.address, kind: "pod", headers, timeoutMs: 60_000, release };
   };
 
   fetch: Executor["fetch"] = (fn, path = "/", options = {}) =>
@@ -67,6 +70,7 @@ export class OneAddressExecutor {
           lease: await this.acquire(fn, options),
           object: "Function default/hello",
           dialForMs: 0,
+          report() {},
         }),
         open: request,
         clock: systemClock,

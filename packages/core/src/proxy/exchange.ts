@@ -28,6 +28,8 @@ export interface Exchange {
   clock: Clock;
   address: string;
   dialTimeoutMs: number;
+  /** For `renewingAgent`. */
+  round: number | undefined;
   method: string;
   path: string;
   headers: OutgoingHttpHeaders;

@@ -14,6 +14,7 @@ export interface Outgoing {
 export async function prepare(path: string, options: FetchOptions): Promise<Outgoing> {
   const { method = "GET", requestId } = options;
   try {
+    if (typeof path !== "string") throw new Error('the path must be a string, such as "/?a=b"');
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(method)) throw new Error(`"${method}" is not an HTTP method`);
     const escaped = path.replace(/#.*/s, "").replace(/[^!-~]+/g, encodeURIComponent);
     const line = {

@@ -1,11 +1,12 @@
 import type { ClientRequest, RequestOptions } from "node:http";
 import { ExecutorError, messageOf } from "../errors.js";
-import type { FetchOptions, Lease } from "../executor.js";
+import type { AddressFault, FetchOptions, Lease } from "../executor.js";
 import type { Clock } from "../ports/clock.js";
 import { backoffMs, onAbort, sleep } from "../waiting.js";
 import { DialError, exchange } from "./exchange.js";
 import { prepare } from "./outgoing.js";
 import type { Outgoing } from "./outgoing.js";
+import { roundAt } from "./renewing-agent.js";
 import { toWebResponse } from "./web-response.js";
 
 const MOST_PODS_TRIED = 5;
@@ -20,15 +21,13 @@ export interface ProxyTarget {
   object: string;
   /** For how long failed dials are repeated. */
   dialForMs: number;
-  /** The deadline for the response to begin. Default: none. */
-  timeoutMs?: number;
-  /** Has the next lease be of another address. Left out: the next is asked for after a pause. */
-  avoid?: (() => void) | undefined;
+  /** As `AddressLedger.report`. Called only for a pod, before its lease is released. */
+  report(fault: AddressFault): void;
 }
 
 export interface ProxyPorts {
   lease: () => Promise<ProxyTarget>;
-  /** `http.request`, with an agent. */
+  /** `http.request`, with a `renewingAgent`. */
   open: (options: RequestOptions) => ClientRequest;
   clock: Clock;
   /** Adds to the request's headers, such as the trace context. */
@@ -47,15 +46,16 @@ export async function proxyFetch(
   let firstFailureAt: number | undefined;
   for (let redials = 0, avoided = 0; ;) {
     const target = await ports.lease();
-    const dialTimeoutMs = target.avoid
+    const isPod = target.lease.kind === "pod";
+    const dialTimeoutMs = isPod
       ? LONGEST_DIAL_MS
       : Math.min(LONGEST_DIAL_MS, FIRST_REDIAL_MS * (1 + redials));
     try {
       return await send(ports, target, { ...outgoing, dialTimeoutMs }, options.signal);
     } catch (error) {
       const isDown = error instanceof DialError && !error.wasStale;
-      if (isDown && target.avoid) {
-        target.avoid();
+      if (isDown && isPod) {
+        target.report("unreachable");
         avoided++;
       }
       target.lease.release();
@@ -64,7 +64,7 @@ export async function proxyFetch(
       firstFailureAt ??= clock.now();
       const isLate = clock.now() - firstFailureAt >= target.dialForMs;
       if (isLate || avoided >= MOST_PODS_TRIED) throw unreachable(target, error);
-      if (isDown && !target.avoid) {
+      if (isDown && !isPod) {
         await sleep(clock, backoffMs(++redials, 10, 100), options.signal);
       }
     }
@@ -77,12 +77,14 @@ async function send(
   request: Outgoing & { dialTimeoutMs: number },
   caller: AbortSignal | undefined,
 ): Promise<Response> {
-  const { lease, object, timeoutMs = Infinity } = target;
+  const { lease, object } = target;
+  const { kind, timeoutMs } = lease;
   const ending = new AbortController();
   const { signal } = ending;
   const stopListening = onAbort(caller, () => ending.abort(caller?.reason));
   const deadline = clock.setTimer(() => {
     const reason = `no response within its timeout of ${timeoutMs / 1000} s`;
+    if (kind === "pod") target.report("unresponsive");
     ending.abort(new ExecutorError(reason, { code: "timeout", phase: "invoke", object }));
   }, timeoutMs);
   const explain = (error: unknown): unknown =>
@@ -93,6 +95,7 @@ async function send(
       ...request,
       headers,
       address: lease.address,
+      round: kind === "pod" ? undefined : roundAt(clock.now()),
       open,
       clock,
       signal,

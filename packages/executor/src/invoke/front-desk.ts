@@ -1,6 +1,7 @@
-import { functionTimeoutMs } from "@fnexec/core";
+import { ExecutorError } from "@fnexec/core";
 import type {
   AcquireOptions,
+  AddressFault,
   AddressLedger,
   CheckedOut,
   CheckOutOptions,
@@ -70,7 +71,7 @@ export class FrontDesk implements AddressLedger {
     const leased = isLeasedByAddress(state);
     if (!leased) slot.release();
     else if (!term.signal.aborted) {
-      term.services.checkedOut.hold(slot, functionTimeoutMs(binding.fn) + CHECK_OUT_MARGIN_MS);
+      term.services.checkedOut.hold(slot, binding.timeoutMs + CHECK_OUT_MARGIN_MS);
     }
     return {
       address: state.frontAddress ?? state.address,
@@ -103,10 +104,15 @@ export class FrontDesk implements AddressLedger {
     return isKnown;
   }
 
-  avoid(address: string): void {
+  report(address: string, fault: AddressFault): void {
     const { services } = this.#terms.current();
     for (const state of services.cache.atAddress(address)) {
-      if (state.service.kind === "pod" && state.address === address) services.quarantine(state);
+      const { service, pinned, affinityKey } = state;
+      if (service.kind !== "pod" || state.address !== address) continue;
+      if (fault === "unreachable") services.quarantine(state);
+      else if (!pinned && !service.front && affinityKey === undefined) {
+        services.cache.drain(state.function.uid, service.id, fault);
+      }
     }
   }
 
@@ -138,7 +144,7 @@ export class FrontDesk implements AddressLedger {
     });
   }
 
-  readonly #leaseOf = (slot: Slot, { headers }: Binding): Lease => {
+  readonly #leaseOf = (slot: Slot, { headers, timeoutMs }: Binding): Lease => {
     let held = true;
     this.callers.begin();
     const release = (): void => {
@@ -147,7 +153,13 @@ export class FrontDesk implements AddressLedger {
       slot.release();
       this.callers.end();
     };
-    return { address: slot.state.address, kind: slot.state.service.kind, headers, release };
+    return {
+      address: slot.state.address,
+      kind: slot.state.service.kind,
+      headers,
+      timeoutMs,
+      release,
+    };
   };
 }
 
@@ -172,6 +184,10 @@ async function awaitSlot(
   options: AcquireOptions | undefined,
   accepts?: (state: ServiceState) => boolean,
 ): Promise<Slot> {
+  if (options?.affinityKey !== undefined && typeof options.affinityKey !== "string") {
+    const details = { code: "invalid_request", phase: "validate", field: "affinityKey" } as const;
+    throw new ExecutorError("must be a string", details);
+  }
   const since = clock.now();
   const slot = await services.cache.acquire(binding.function.uid, {
     affinityKey: options?.affinityKey,

@@ -1,7 +1,6 @@
 import { Agent, request } from "node:http";
-import { functionTimeoutMs } from "@fnexec/core";
 import type { Clock, FetchOptions, FunctionId } from "@fnexec/core";
-import { proxyFetch } from "@fnexec/core/proxy";
+import { proxyFetch, renewingAgent } from "@fnexec/core/proxy";
 import type { ProxyPorts, ProxyTarget } from "@fnexec/core/proxy";
 import { context, propagation } from "@opentelemetry/api";
 import type { FrontDesk } from "./front-desk.js";
@@ -11,7 +10,7 @@ const IDLE_SOCKET_MS = 4000;
 
 /** `executor.fetch`, and the connections that it keeps. */
 export class FunctionProxy {
-  readonly #agent = new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
+  readonly #agent = renewingAgent(new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS }));
   readonly #desk: FrontDesk;
   readonly #ports: Omit<ProxyPorts, "lease">;
 
@@ -27,15 +26,11 @@ export class FunctionProxy {
   fetch(id: FunctionId, path: string, options: FetchOptions): Promise<Response> {
     const lease = async (): Promise<ProxyTarget> => {
       const admission = await this.#desk.admit(id, options);
-      const { binding, kind, address } = admission;
-      const timeoutMs = functionTimeoutMs(binding.fn);
-      const avoid = kind === "pod" ? () => this.#desk.avoid(address) : undefined;
       return {
         lease: admission,
-        object: binding.description,
-        timeoutMs,
-        dialForMs: timeoutMs,
-        avoid,
+        object: admission.binding.description,
+        dialForMs: admission.timeoutMs,
+        report: (fault) => this.#desk.report(admission.address, fault),
       };
     };
     return proxyFetch({ ...this.#ports, lease }, path, options);

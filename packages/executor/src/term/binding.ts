@@ -2,12 +2,14 @@ import {
   describeObject,
   ExecutorError,
   executorTypeOf,
+  functionTimeoutMs,
   identityOf,
   toExecutorError,
 } from "@fnexec/core";
 import type { Condition, FunctionResource, Limits, ObjectIdentity } from "@fnexec/core";
 import type { FunctionVersion } from "@fnexec/fscache";
 import type { Route, Strategies } from "./strategies.js";
+import { checkedLimits } from "./strategy-contract.js";
 
 /** For a function that was never valid: nothing starts, and what is adopted is reaped. */
 const REFUSED: Limits = {
@@ -22,6 +24,7 @@ export class Binding implements FunctionVersion {
   readonly function: ObjectIdentity;
   generation = -1;
   limits = REFUSED;
+  timeoutMs = 0;
   typeName = "";
   /** A refused edit leaves the last good route, so that its workloads stay. */
   route: Route | undefined;
@@ -86,7 +89,8 @@ export class Binding implements FunctionVersion {
     try {
       const route = strategies.routeFor(this.typeName);
       if (!route) throw this.#unknownType(strategies);
-      this.limits = route.type.limits(fn);
+      this.limits = checkedLimits(this.typeName, route.type.limits(fn));
+      this.timeoutMs = functionTimeoutMs(fn);
       const left = [...this.formerTypes, ...(this.route?.members ?? [])];
       this.formerTypes = [...new Set(left)].filter((name) => !route.members.has(name));
       this.route = route;

@@ -1,5 +1,6 @@
 import http from "node:http";
 import {
+  abortable,
   checkOptionTypes,
   deriveSigningKey,
   describeObject,
@@ -12,13 +13,14 @@ import {
 } from "@fnexec/core";
 import type {
   AcquireOptions,
+  AddressFault,
   Clock,
   FunctionClient,
   FunctionId,
   Lease,
   Logger,
 } from "@fnexec/core";
-import { proxyFetch } from "@fnexec/core/proxy";
+import { proxyFetch, renewingAgent } from "@fnexec/core/proxy";
 import type { ProxyTarget } from "@fnexec/core/proxy";
 import { context, propagation } from "@opentelemetry/api";
 import { DIAL_FOR_MS } from "../patient-dial.js";
@@ -60,11 +62,12 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
   });
   const { authSecret, failoverTimeoutMs = 20_000 } = options;
   const { clock = systemClock, logger = silentLogger } = options;
+  if (authSecret === "") throw invalidOption("connectExecutor", "authSecret", "must not be empty");
   if (!(failoverTimeoutMs >= 0)) {
     throw invalidOption("connectExecutor", "failoverTimeoutMs", "must be 0 or more");
   }
   // Under Node's own 5 s, so that an idle connection is closed here and never under a request.
-  const agent = new http.Agent({ keepAlive: true, timeout: 4000 });
+  const agent = renewingAgent(new http.Agent({ keepAlive: true, timeout: 4000 }));
   const signingKey = authSecret ? deriveSigningKey(authSecret, SIGNING_SERVICE) : undefined;
   const replicas = parseUrls(options.urls).map(
     (url) => new Replica(url, { agent, signingKey, clock }),
@@ -73,9 +76,9 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
   const leases = new HeldLeases(replicas, clock, logger);
   const closed = new AbortController();
 
-  function acquire(fn: FunctionId, call: AcquireOptions = {}, avoid?: string): Promise<Lease> {
+  function acquire(fn: FunctionId, call: AcquireOptions = {}): Promise<Lease> {
     const { affinityKey, requestId } = call;
-    const body = { metadata: typeof fn === "string" ? parseKey(fn) : fn, affinityKey, avoid };
+    const body = { metadata: typeof fn === "string" ? parseKey(fn) : fn, affinityKey };
     return withSignals([call.signal, closed.signal], (signal) =>
       leader.call(async (replica) => {
         const granted = await replica.post(ACQUIRE_PATH, body, { signal, requestId });
@@ -87,14 +90,17 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
   const open = (target: http.RequestOptions) => http.request({ ...target, agent });
   const addHeaders = (headers: object) => propagation.inject(context.active(), headers);
   return {
-    acquire: (fn, call) => acquire(fn, call),
+    acquire,
     fetch(fn, path = "/", call = {}) {
       const object = describeObject("Function", typeof fn === "string" ? parseKey(fn) : fn);
-      let refused: string | undefined;
+      let reported: Promise<void> | undefined;
       const nextTarget = async (): Promise<ProxyTarget> => {
-        const lease = await acquire(fn, call, refused);
-        const avoid = lease.kind === "pod" ? () => (refused = lease.address) : undefined;
-        return { lease, object, dialForMs: DIAL_FOR_MS, avoid };
+        // Or the executor might hand the same pod out again.
+        if (reported) await abortable(reported, call.signal);
+        const lease = await acquire(fn, call);
+        const report = (fault: AddressFault): void =>
+          void (reported = leases.release(lease, fault));
+        return { lease, object, dialForMs: DIAL_FOR_MS, report };
       };
       return proxyFetch({ lease: nextTarget, clock, open, addHeaders }, path, call);
     },

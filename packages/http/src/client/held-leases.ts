@@ -1,4 +1,4 @@
-import type { Clock, Lease, Logger, Timer } from "@fnexec/core";
+import type { AddressFault, Clock, Lease, Logger, Timer } from "@fnexec/core";
 import { LEASE_TTL_MS, RELEASE_PATH, RENEW_PATH } from "../wire-names.js";
 import type { GrantedLease } from "../wire-names.js";
 import type { Replica } from "./replica.js";
@@ -10,7 +10,7 @@ export class HeldLeases {
   readonly #replicas: readonly Replica[];
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #held = new Map<Lease, { id: string; address: string }>();
+  readonly #held = new Map<Lease, { id: string; grantor: Replica }>();
   readonly #sending = new Set<Promise<unknown>>();
   #heartbeat: Timer | undefined;
 
@@ -20,20 +20,20 @@ export class HeldLeases {
     this.#logger = logger;
   }
 
-  add({ id, address, kind, headers }: GrantedLease, grantor: Replica): Lease {
-    const lease: Lease = {
-      address,
-      kind,
-      headers,
-      release: () => {
-        if (!this.#held.delete(lease)) return;
-        this.#send(grantor, RELEASE_PATH, { id, address });
-        if (this.#held.size === 0) this.#heartbeat?.cancel();
-      },
-    };
+  add({ id, ...granted }: GrantedLease, grantor: Replica): Lease {
+    const lease: Lease = { ...granted, release: () => void this.release(lease) };
     if (this.#held.size === 0) this.#scheduleHeartbeat();
-    this.#held.set(lease, { id, address });
+    this.#held.set(lease, { id, grantor });
     return lease;
+  }
+
+  /** Resolves when its grantor has been told, or could not be. */
+  async release(lease: Lease, fault?: AddressFault): Promise<void> {
+    const held = this.#held.get(lease);
+    if (!held) return;
+    this.#held.delete(lease);
+    if (this.#held.size === 0) this.#heartbeat?.cancel();
+    await this.#send(held.grantor, RELEASE_PATH, { id: held.id, address: lease.address, fault });
   }
 
   /** Resolves when the replicas have been told, or could not be. */
@@ -45,18 +45,19 @@ export class HeldLeases {
   #scheduleHeartbeat(): void {
     this.#heartbeat = this.#clock.setTimer(() => {
       // To all: after a hand-over, the new leader must learn that these pods are in use.
-      const leases = [...this.#held.values()];
-      for (const replica of this.#replicas) this.#send(replica, RENEW_PATH, leases);
+      const leases = [...this.#held].map(([{ address }, { id }]) => ({ id, address }));
+      for (const replica of this.#replicas) void this.#send(replica, RENEW_PATH, leases);
       this.#scheduleHeartbeat();
     }, HEARTBEAT_MS);
   }
 
   /** A lost release is made good by expiry, and a lost heartbeat by the next. */
-  #send(replica: Replica, path: string, json: unknown): void {
+  #send(replica: Replica, path: string, json: unknown): Promise<unknown> {
     const sending: Promise<unknown> = replica
       .post(path, json)
       .catch((err: unknown) => this.#logger.debug({ err, path }, "a replica was not told"))
       .finally(() => this.#sending.delete(sending));
     this.#sending.add(sending);
+    return sending;
   }
 }
