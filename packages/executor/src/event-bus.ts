@@ -1,5 +1,19 @@
+import { invalidOption } from "@fnexec/core";
 import type { ExecutorEvents, Logger, Unsubscribe } from "@fnexec/core";
 import { EventEmitter } from "eventemitter3";
+
+const NAMES: Record<keyof ExecutorEvents, true> = {
+  state: true,
+  coldStart: true,
+  waited: true,
+  serviceAdded: true,
+  serviceRemoved: true,
+  functionFailed: true,
+  functionRemoved: true,
+  functionService: true,
+  orphan: true,
+  warning: true,
+};
 
 /** Typed events whose listeners cannot harm the emitter or each other. */
 export class EventBus {
@@ -14,6 +28,13 @@ export class EventBus {
     name: Name,
     listener: (event: ExecutorEvents[Name]) => unknown,
   ): Unsubscribe {
+    if (!Object.hasOwn(NAMES, name)) {
+      throw invalidOption(
+        "on",
+        name,
+        `is not an event; there are ${Object.keys(NAMES).join(", ")}`,
+      );
+    }
     const report = (err: unknown): void =>
       this.#logger.error({ err, event: name }, "an event listener threw");
     const guarded = (event: ExecutorEvents[Name]): void => {

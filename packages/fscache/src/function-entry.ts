@@ -306,7 +306,11 @@ export class FunctionEntry<Version extends FunctionVersion, Cause> implements Pl
 
   #full(reason: string): ExecutorError {
     const services = this.counted + this.planner.starting;
-    return new ExecutorError(`${services} services are starting or busy, and ${reason}`, {
+    const hasOtherLanes = this.#lanes.size > 1;
+    const held = hasOtherLanes
+      ? "starting, busy or held by other affinity keys"
+      : "starting or busy";
+    return new ExecutorError(`${services} services are ${held}, and ${reason}`, {
       code: "capacity_exceeded",
       phase: "queue",
       object: this.#name,

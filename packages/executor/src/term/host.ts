@@ -1,5 +1,6 @@
 import type { FunctionResource, ServiceRegistry, ServiceState, StrategyHost } from "@fnexec/core";
 import { ownedObjects, viewOf } from "../cluster/owned-objects.js";
+import { checkedService } from "./strategy-contract.js";
 import type { Term } from "./term.js";
 
 /** `members` are the strategy and those that it uses. */
@@ -21,7 +22,7 @@ export function createHost(
     logger,
     signal,
     labels: { ...naming.labels, [naming.keys.type]: strategy },
-    services: createRegistry(term, members),
+    services: createRegistry(term, strategy, members),
     emit: (name, event) => context.events.emit(name, event),
 
     workloadNamespace: (namespace) => namespaces.workloadNamespace(namespace),
@@ -70,7 +71,11 @@ export function createHost(
   };
 }
 
-function createRegistry(term: Term, members: ReadonlySet<string>): ServiceRegistry {
+function createRegistry(
+  term: Term,
+  strategy: string,
+  members: ReadonlySet<string>,
+): ServiceRegistry {
   const { cache } = term.services;
   const isOurs = (state: ServiceState | undefined): boolean =>
     members.has(state?.service.strategy ?? "");
@@ -85,7 +90,10 @@ function createRegistry(term: Term, members: ReadonlySet<string>): ServiceRegist
       // The objects of a function that is gone are the sweep's.
       if (!binding || term.signal.aborted) return;
       if (generation > binding.generation) term.directory.observe(fn);
-      term.services.add(binding, service, { generation, affinityKey });
+      term.services.add(binding, checkedService(strategy, members, service), {
+        generation,
+        affinityKey,
+      });
     },
     get,
     ofFunction: (uid) => cache.ofFunction(uid).filter(isOurs),

@@ -6,6 +6,7 @@ import { context as tracing, ROOT_CONTEXT, SpanStatusCode, trace } from "@opente
 import type { Context as TraceContext } from "@opentelemetry/api";
 import type { Context } from "../context.js";
 import type { Binding } from "./binding.js";
+import { checkedService } from "./strategy-contract.js";
 
 /** After its signal aborts, a strategy has this long to clean up and say what it waited for. */
 const EXPLAIN_MS = 2000;
@@ -71,8 +72,9 @@ export async function attemptStart(
       unwanted,
       enterPhase,
     };
-    const started = tracing.with(trace.setSpan(parent, span), () =>
-      binding.route!.type.getFuncSvc(ask),
+    const { type, members } = binding.route!;
+    const started = tracing.with(trace.setSpan(parent, span), async () =>
+      checkedService(strategy, members, await type.getFuncSvc(ask)),
     );
     return bounded(scope, binding, started, signal);
   };

@@ -1,6 +1,7 @@
 import { invalidOption } from "@fnexec/core";
 import type { ExecutorType, ExecutorTypeDefinition, StrategyHost } from "@fnexec/core";
 import { runAll } from "./run-all.js";
+import { checkedType } from "./strategy-contract.js";
 
 /** A strategy that Functions can name. */
 export interface Route {
@@ -33,7 +34,7 @@ export class Strategies {
       if (known) return known;
       const used = (definition.uses ?? []).map((it) => instantiate(it, [...users, name]));
       const members = new Set([...used.flatMap((it) => [...it.members]), name]);
-      const route = { type: definition.create(hostFor(name, members)), members };
+      const route = { type: checkedType(name, definition.create(hostFor(name, members))), members };
       this.#types.set(name, route);
       return route;
     };
