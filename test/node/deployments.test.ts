@@ -138,16 +138,31 @@ describe.each(["newdeploy", "container"])("%s", (type) => {
 
   it("rolls to new code and to a changed Secret under load, with no failed request", async () => {
     const { call, edit, release, setSecret, list } = await deploy(type);
-    await call();
+    const first = await call();
     const load = steadyLoad(call);
     await edit(await release("v2"));
     await expect.poll(() => load.latest?.version, patiently).toBe("v2");
+    // Traffic has moved by itself, and not because the old pod closed its connections.
+    const old = (await list(kinds.Pod)).find(({ metadata }) => metadata.name.startsWith(first.pod));
+    expect(old?.status.containerStatuses.every(({ state }) => state.running)).toBe(true);
     await setSecret("two");
     await expect.poll(() => load.latest?.secret, patiently).toBe("two");
     await expect.poll(async () => (await list(kinds.Pod)).length, patiently).toBe(1);
     expect(await load.stop()).toEqual([]);
   });
 });
+
+it.each(["fetcher", "node"])(
+  "replaces a newdeploy pod whose %s container is killed",
+  async (name) => {
+    const { call, list, readyPods } = await deploy("newdeploy");
+    await call();
+    const [{ metadata, status }] = await list(kinds.Pod);
+    await node.killContainer(status.containerStatuses.find((it) => it.name === name).containerID);
+    await expect.poll(readyPods, patiently).toEqual([expect.not.stringMatching(metadata.name)]);
+    await expect.poll(() => call().catch(String), patiently).toMatchObject({ version: "v1" });
+  },
+);
 
 it("switches between all three types under load, with no failed request", async () => {
   const { call, edit, list } = await deploy("newdeploy");

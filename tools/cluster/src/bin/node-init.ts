@@ -54,5 +54,7 @@ await daemons.waitUntil("DNS and Services work", () => answers("/readyz"));
 await serveCommands(stateDir, {
   ...commands,
   ping: async () => {},
+  killContainer: (id) =>
+    run("ctr", ["--namespace", "k8s.io", "tasks", "kill", "-s", "SIGKILL", id]),
   importImage: (spec) => importImages([JSON.parse(spec) as ImageSpec]),
 });

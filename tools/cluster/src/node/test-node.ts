@@ -11,6 +11,8 @@ export interface TestNode extends TestCluster {
   images: typeof IMAGES;
   /** Packs an image, gives it to the node, and resolves to what a pod calls it. */
   importImage(this: void, spec: ImageSpec): Promise<string>;
+  /** Sends SIGKILL, as the kernel does when memory runs out. Takes a `containerID`. */
+  killContainer(this: void, containerId: string): Promise<void>;
 }
 
 /** The node that `npm run test:node` or `test:interop` started. */
@@ -20,6 +22,8 @@ export async function currentNode(): Promise<TestNode> {
   return {
     ...cluster,
     images: IMAGES,
+    killContainer: (id) =>
+      sendCommand(cluster.stateDir, "killContainer", id.replace("containerd://", "")),
     async importImage(spec) {
       // The packer has another working directory.
       const json = JSON.stringify(spec, (key, value: unknown) =>
