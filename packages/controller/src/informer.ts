@@ -1,4 +1,4 @@
-import { ExecutorError, silentLogger, systemClock } from "@fnexec/core";
+import { ExecutorError, checkOptionTypes, silentLogger, systemClock } from "@fnexec/core";
 import type {
   Change,
   Clock,
@@ -60,6 +60,19 @@ export class Informer<T extends KubeObject> implements WatchCache<T> {
   #synced = false;
 
   constructor(options: InformerOptions<T>) {
+    checkOptionTypes("Informer", options, {
+      kube: "object",
+      kind: "object",
+      namespaces: (value) =>
+        value === "all" || Array.isArray(value) ? undefined : 'must be "all" or a list',
+      labelSelector: "string",
+      fieldSelector: "string",
+      transform: "function",
+      indexes: "object",
+      clock: "object",
+      logger: ["object", "function"],
+      onError: "function",
+    });
     const { kind, namespaces = "all" } = options;
     this.#options = options;
     this.#clock = options.clock ?? systemClock;

@@ -1,5 +1,6 @@
 import {
   KubeError,
+  checkOptionTypes,
   invalidOption,
   isKubeError,
   kinds,
@@ -67,6 +68,18 @@ export class LeaderElector {
   #stopped: Promise<void> | undefined;
 
   constructor(options: LeaderElectorOptions) {
+    checkOptionTypes("LeaderElector", options, {
+      kube: "object",
+      lease: "object",
+      identity: "string",
+      clock: "object",
+      logger: ["object", "function"],
+      leaseDurationMs: "number",
+      renewDeadlineMs: "number",
+      retryMs: "number",
+      onChange: "function",
+      onError: "function",
+    });
     const { kube, lease, identity, clock = systemClock, logger = silentLogger } = options;
     if (!identity) throw invalidOption("LeaderElector", "identity", "must not be empty");
     this.#options = options;

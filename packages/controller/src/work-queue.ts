@@ -1,5 +1,6 @@
 import {
   backoffMs,
+  checkOptionTypes,
   invalidOption,
   isExecutorError,
   isKubeError,
@@ -55,6 +56,15 @@ export class WorkQueue {
   #workers = 0;
 
   constructor(options: WorkQueueOptions) {
+    checkOptionTypes("WorkQueue", options, {
+      process: "function",
+      concurrency: "number",
+      firstRetryMs: "number",
+      maxRetryMs: "number",
+      clock: "object",
+      logger: ["object", "function"],
+      onError: "function",
+    });
     const { concurrency = 1 } = options;
     if (!(concurrency >= 1)) throw invalidOption("WorkQueue", "concurrency", "must be at least 1");
     this.#options = options;

@@ -4,17 +4,19 @@ import { expect, test } from "vitest";
 import { WorkQueue } from "../src/index.js";
 import type { WorkQueueOptions } from "../src/index.js";
 
-function setUp(
-  options: Partial<WorkQueueOptions> & { takesMs?: number; fails?: () => unknown } = {},
-) {
+function setUp({
+  takesMs,
+  fails,
+  ...options
+}: Partial<WorkQueueOptions> & { takesMs?: number; fails?: () => unknown } = {}) {
   const clock = new ManualClock(0);
   const runs: string[] = [];
   const queue = new WorkQueue({
     clock,
     async process(key, signal) {
       runs.push(`${key}@${Math.round(clock.now())}`);
-      if (options.takesMs) await sleep(clock, options.takesMs, signal);
-      const error = options.fails?.();
+      if (takesMs) await sleep(clock, takesMs, signal);
+      const error = fails?.();
       if (error) throw error;
     },
     ...options,

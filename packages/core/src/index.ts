@@ -16,7 +16,7 @@ export type {
   Lease,
 } from "./executor.js";
 export { describeObject, invalidOption, invalidSpec, toExecutorError } from "./failures.js";
-export { checkOptionTypes } from "./option-types.js";
+export { checkOptionTypes, secretOption } from "./option-types.js";
 export type { OptionType, OptionTypes } from "./option-types.js";
 export type { FuncSvc, Limits, RetireReason, ServiceState } from "./func-svc.js";
 export { KubeError, ignoring, isKubeError } from "./kube-error.js";

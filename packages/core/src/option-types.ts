@@ -1,9 +1,16 @@
 import { invalidOption } from "./failures.js";
 
-type TypeName = "string" | "number" | "boolean" | "function" | "object" | "list";
+type TypeName = "string" | "number" | "boolean" | "function" | "object" | "list" | "null";
 
-/** A type, several that will do, or the types of a nested object's own options. */
-export type OptionType = TypeName | readonly TypeName[] | { readonly [key: string]: OptionType };
+/**
+ * A type, several that will do, the types of a nested object's own options, or a function that says
+ * what is wrong with a value, if anything.
+ */
+export type OptionType =
+  | TypeName
+  | readonly TypeName[]
+  | { readonly [key: string]: OptionType }
+  | ((value: unknown) => string | undefined);
 
 /** Names every key of `Options`, so that the compiler keeps the two in step. */
 export type OptionTypes<Options> = { readonly [Key in keyof Options]-?: OptionType };
@@ -18,10 +25,17 @@ export function checkOptionTypes<Options extends object>(
   types: OptionTypes<NoInfer<Options>>,
 ): void {
   const check = (value: unknown, type: OptionType, path: string[]): void => {
+    if (typeof type === "function") {
+      const reason = type(value);
+      if (reason) throw invalidOption(owner, path.join("."), reason);
+      return;
+    }
     const names = typeof type === "string" || Array.isArray(type) ? [type].flat() : undefined;
     const allowed = (names ?? ["object"]) as TypeName[];
     if (!allowed.some((name) => name === typeNameOf(value))) {
-      const expected = allowed.map((name) => `${name === "object" ? "an" : "a"} ${name}`);
+      const expected = allowed.map((name) =>
+        name === "null" ? name : `${name === "object" ? "an" : "a"} ${name}`,
+      );
       throw invalidOption(owner, path.join(".") || "options", `must be ${expected.join(" or ")}`);
     }
     if (names) return;
@@ -37,6 +51,12 @@ export function checkOptionTypes<Options extends object>(
   };
   check(options, types, []);
 }
+
+/** For a secret. An empty one, as from an unset variable, must not turn authentication off. */
+export const secretOption: OptionType = (value) =>
+  typeof value === "string" && value !== ""
+    ? undefined
+    : "must be a string that is not empty; leave it out for no authentication";
 
 function typeNameOf(value: unknown): string {
   if (value === null) return "null";

@@ -1,4 +1,4 @@
-import { invalidOption } from "@fnexec/core";
+import { checkOptionTypes, invalidOption } from "@fnexec/core";
 import type { Draft, DraftMeta, HorizontalPodAutoscaler, MetricSpec } from "@fnexec/core";
 
 export interface HpaOptions {
@@ -23,6 +23,16 @@ export interface HpaOptions {
 
 /** An `autoscaling/v2` autoscaler, ready for `applyHpa`. Pure. Throws `invalid_options`. */
 export function buildHpa(options: HpaOptions): Draft<HorizontalPodAutoscaler> {
+  checkOptionTypes("buildHpa", options, {
+    metadata: "object",
+    deployment: "string",
+    minReplicas: ["number", "null"],
+    maxReplicas: ["number", "null"],
+    targetCpuPercent: ["number", "null"],
+    metrics: ["list", "null"],
+    behavior: ["object", "null"],
+    container: "string",
+  });
   for (const field of ["minReplicas", "maxReplicas", "targetCpuPercent"] as const) {
     const value = options[field] ?? 0;
     if (Number.isInteger(value) && value >= 0) continue;

@@ -1,5 +1,5 @@
 import type { RequestListener } from "node:http";
-import { checkOptionTypes, invalidOption } from "@fnexec/core";
+import { checkOptionTypes, invalidOption, secretOption } from "@fnexec/core";
 import type { Clock, Executor, Logger, OptionTypes } from "@fnexec/core";
 import type { Registry } from "prom-client";
 
@@ -7,7 +7,7 @@ export interface HandlerOptions {
   executor: Executor;
   /** Where the routes begin, such as `/executor`. Default: at the root. */
   prefix?: string;
-  /** Fission's master secret. With it, everything but the probes needs a signature. */
+  /** Fission's master secret. With it, everything but the probes needs a signature. Not empty. */
   authSecret?: string;
   /** Accepted beside `authSecret` while that is being rotated. */
   oldAuthSecret?: string;
@@ -35,7 +35,7 @@ export interface HandlerOptions {
 const TYPES: OptionTypes<HandlerOptions> = {
   executor: "object",
   prefix: "string",
-  authSecret: "string",
+  authSecret: secretOption,
   oldAuthSecret: "string",
   invoke: "boolean",
   pages: "object",

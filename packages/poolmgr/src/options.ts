@@ -10,6 +10,7 @@ import { optionTypes } from "@fnexec/workloads";
 import type { PodOptions } from "@fnexec/workloads";
 import { FETCHER_SPECIALIZER_TYPES } from "./fetcher/fetcher-specializer.js";
 import type { FetcherSpecializerOptions } from "./fetcher/fetcher-specializer.js";
+import { demandSizing } from "./pool/sizing.js";
 import type { PoolSizing } from "./pool/sizing.js";
 
 /** What `poolmgr` and `warmPool` both take. */
@@ -66,7 +67,10 @@ const POOL_TYPES: OptionTypes<PoolOptions & { specializer: SpecializerOption }> 
   servicePerPod: "boolean",
   endpointSlices: "boolean",
   keepFailedPodsMs: "number",
-  sizing: "function",
+  sizing: (value) => {
+    if (value === demandSizing) return "must be called: demandSizing()";
+    return typeof value === "function" ? undefined : "must be a function";
+  },
   maxExtraPods: "number",
   maxPodsPerEnvironment: "number",
   cpuAdmission: "boolean",

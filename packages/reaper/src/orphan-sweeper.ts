@@ -1,4 +1,11 @@
-import { abortable, backoffMs, invalidOption, isKubeError, systemClock } from "@fnexec/core";
+import {
+  abortable,
+  backoffMs,
+  checkOptionTypes,
+  invalidOption,
+  isKubeError,
+  systemClock,
+} from "@fnexec/core";
 import type { Clock, KubeClient, KubeObject, ResourceKind, Timer } from "@fnexec/core";
 import { Throttler } from "@fnexec/throttler";
 
@@ -56,6 +63,16 @@ export class OrphanSweeper {
   #waiting: Promise<void> | undefined;
 
   constructor(options: OrphanSweeperOptions) {
+    checkOptionTypes("OrphanSweeper", options, {
+      kube: "object",
+      clock: "object",
+      intervalMs: "number",
+      dryRun: "boolean",
+      throttler: "object",
+      candidates: "function",
+      onOrphan: "function",
+      onError: "function",
+    });
     this.#options = options;
     this.#clock = options.clock ?? systemClock;
     this.#intervalMs = options.intervalMs ?? 60_000;

@@ -1,4 +1,4 @@
-import { ExecutorError, invalidOption, onAbort } from "@fnexec/core";
+import { ExecutorError, checkOptionTypes, invalidOption, onAbort } from "@fnexec/core";
 import { FairQueue } from "./fair-queue.js";
 
 /** Background work starts only when no foreground work can. */
@@ -42,6 +42,12 @@ export class Throttler {
 
   /** Throws `invalid_options` for a limit that cannot work. */
   constructor(options: ThrottlerOptions) {
+    checkOptionTypes("Throttler", options, {
+      concurrency: "number",
+      maxPerKey: "number",
+      maxBackground: "number",
+      maxQueued: "number",
+    });
     const { concurrency, maxPerKey = Infinity, maxQueued = Infinity } = options;
     const { maxBackground = Math.ceil(concurrency / 2) } = options;
     this.#concurrency = checkedLimit("concurrency", concurrency, 1);

@@ -4,6 +4,7 @@ import {
   deriveSigningKey,
   describeObject,
   ExecutorError,
+  secretOption,
   signRequest,
   sleep,
 } from "@fnexec/core";
@@ -33,7 +34,7 @@ export interface FetcherSpecializerOptions {
 
 export const FETCHER_SPECIALIZER_TYPES: OptionTypes<FetcherSpecializerOptions> = {
   fetcher: optionTypes.fetcher,
-  authSecret: "string",
+  authSecret: secretOption,
   createFetcherAccount: "boolean",
 };
 

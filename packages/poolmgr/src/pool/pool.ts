@@ -1,6 +1,7 @@
 import {
   describeObject,
   ExecutorError,
+  invalidOption,
   isKubeError,
   isPodReady,
   messageOf,
@@ -60,6 +61,13 @@ export class Pool {
     this.deployment = deployment;
     this.#unmarkedInputs = stamped === blueprint.templateInputs ? blueprint.inputs : "";
     this.#sizer = scope.options.sizing?.(blueprint.environment);
+    if (this.#sizer && typeof this.#sizer.size !== "function") {
+      throw invalidOption(
+        scope.host.strategy,
+        "sizing",
+        "must return an object with a size method",
+      );
+    }
     this.#extras = new ExtraPods(scope, () => this.refresh());
     this.#reservations = new Reservations(scope, (before, after) => {
       if (this.#unclaimed.get(before.metadata.uid) === before) {
@@ -265,8 +273,9 @@ export class Pool {
     else this.#extras.create(plan.create, this.blueprint, this.#mayReserve);
     this.#extras.trim(plan.surplus, usable.filter(isExtra));
     for (const pod of this.#unclaimed.values()) {
-      if (isExtra(pod) && this.#isOutdated(pod) && !this.#extras.isDeleting(pod))
+      if (isExtra(pod) && this.#isOutdated(pod) && !this.#extras.isDeleting(pod)) {
         this.#extras.delete(pod);
+      }
     }
 
     if (this.#waiters.size > 0 && this.#budgetLeft <= 0) this.#reviewIn(FULL_BUDGET_REVIEW_MS);
