@@ -12,6 +12,7 @@ import type {
   NamespacedName,
   Unsubscribe,
 } from "@fnexec/core";
+import { LRUCache } from "lru-cache";
 
 /** A Function or Environment as an app describes it. */
 export interface CatalogEntry<Spec> {
@@ -24,7 +25,11 @@ export interface CatalogEntry<Spec> {
    * `.`. No two entries of a kind share one. Default: the one that it has here, or a new one.
    */
   uid?: string;
-  /** Default: one more than before if `spec` differs. Raise it to reload code that `spec` omits. */
+  /**
+   * A whole number that never falls for one `uid`. It must rise when `spec` changes, and when a
+   * deleted `uid` comes back. Raise it also to reload code that `spec` omits. Default: 1, and then
+   * one more whenever it must rise; that count starts again with the process.
+   */
   generation?: number;
   labels?: Labels;
   annotations?: Labels;
@@ -33,6 +38,15 @@ export interface CatalogEntry<Spec> {
 
 type Stored<Spec> = Pick<FunctionResource, "metadata"> & { spec: Spec };
 
+/** What was last put under one UID. */
+interface Version {
+  key: string;
+  generation: number;
+  specDigest: string;
+}
+
+/** A deleted UID matters only while an executor or a pod still knows it. */
+const REMEMBERED_DELETIONS = 10_000;
 const LABEL_VALUE = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 
 /**
@@ -43,11 +57,15 @@ export class MemoryCatalog implements Catalog {
   readonly #functions = new Map<string, FunctionResource>();
   readonly #environments = new Map<string, EnvironmentResource>();
   readonly #listeners = new Set<(change: CatalogChange) => void>();
-  /** By `kind/uid`: the key of the entry that has it. */
-  readonly #keysByUid = new Map<string, string>();
+  /** Both by `kind/uid`. */
+  readonly #living = new Map<string, Version>();
+  readonly #deleted = new LRUCache<string, Version>({ max: REMEMBERED_DELETIONS });
   #version = 0;
 
-  /** Creates or replaces a function. Throws `invalid_spec` for a `uid` that cannot be used. */
+  /**
+   * Creates or replaces a function. Throws `invalid_spec`, and changes nothing, for a `uid` or
+   * `generation` that cannot be used.
+   */
   putFunction(entry: CatalogEntry<FunctionSpec>): FunctionResource {
     return this.#put("Function", this.#functions, entry, (change) =>
       this.#emit({ kind: "Function", ...change }),
@@ -117,25 +135,47 @@ export class MemoryCatalog implements Catalog {
     const key = keyOf({ namespace, name });
     if (uid !== undefined) this.#checkUid(kind, { namespace, name }, uid);
     let previous = store.get(key);
-    if (previous && uid !== undefined && uid !== previous.metadata.uid) {
+    uid ??= previous?.metadata.uid ?? randomUUID();
+    const id = `${kind}/${uid}`;
+    const specDigest = digest(spec);
+    const object = describeObject(kind, { namespace, name });
+    generation = this.#generationFor(object, id, specDigest, generation);
+    const resourceVersion = String(++this.#version);
+    const metadata = { name, namespace, labels, annotations, uid, generation, resourceVersion };
+    const current = structuredClone({ metadata, spec });
+    if (previous && uid !== previous.metadata.uid) {
       store.delete(key);
       emit({ previous });
       previous = undefined;
     }
-    const isEdit = !previous || digest(previous.spec) !== digest(spec);
-    const metadata = {
-      name,
-      namespace,
-      labels,
-      annotations,
-      uid: uid ?? previous?.metadata.uid ?? randomUUID(),
-      generation: generation ?? (previous?.metadata.generation ?? 0) + Number(isEdit),
-      resourceVersion: String(++this.#version),
-    };
-    const current = structuredClone({ metadata, spec });
     store.set(key, current);
+    this.#living.set(id, { key, generation, specDigest });
+    this.#deleted.delete(id);
     emit({ previous, current });
     return current;
+  }
+
+  /**
+   * Executors pass over a generation that is not above the one that they know. One that is given is
+   * refused and never adjusted: it is on pods, and the app will give it again after a restart.
+   */
+  #generationFor(object: string, id: string, specDigest: string, given?: number): number {
+    const refuse = (reason: string): Error => invalidSpec(object, "generation", reason);
+    if (given != null && !(Number.isSafeInteger(given) && given >= 0)) {
+      const shown = `the ${typeof given} ${String(given)}`;
+      throw refuse(`must be a whole number that is not negative, not ${shown}`);
+    }
+    const living = this.#living.get(id);
+    const last = living ?? this.#deleted.get(id);
+    if (!last) return given ?? 1;
+    const least = last.generation + Number(living?.specDigest !== specDigest);
+    if (given == null || given >= least) return given ?? least;
+    const why = !living
+      ? `this uid was deleted at ${last.generation}`
+      : given < last.generation
+        ? "it never falls, even in a rollback"
+        : "the spec has changed";
+    throw refuse(`must be at least ${least}, not ${given}: ${why}`);
   }
 
   #checkUid(kind: CatalogChange["kind"], name: NamespacedName, uid: string): void {
@@ -144,14 +184,17 @@ export class MemoryCatalog implements Catalog {
     if (typeof uid !== "string" || !LABEL_VALUE.test(uid)) {
       throw refuse(`${JSON.stringify(uid)} cannot be the value of a Kubernetes label`);
     }
-    const holder = this.#keysByUid.get(`${kind}/${uid}`);
+    const holder = this.#living.get(`${kind}/${uid}`)?.key;
     if (holder && holder !== keyOf(name)) throw refuse(`"${uid}" is already that of ${holder}`);
   }
 
   #emit(change: CatalogChange): void {
     const { kind, previous, current } = change;
-    if (previous) this.#keysByUid.delete(`${kind}/${previous.metadata.uid}`);
-    if (current) this.#keysByUid.set(`${kind}/${current.metadata.uid}`, keyOf(current.metadata));
+    if (previous && !current) {
+      const id = `${kind}/${previous.metadata.uid}`;
+      this.#deleted.set(id, this.#living.get(id));
+      this.#living.delete(id);
+    }
     for (const listener of this.#listeners) listener(change);
   }
 }
