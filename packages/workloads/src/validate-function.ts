@@ -3,6 +3,7 @@ import type { FunctionResource, Reference } from "@fnexec/core";
 
 export const EXECUTION_FIELD = "spec.InvokeStrategy.ExecutionStrategy";
 
+const SPEC_OBJECTS = ["package", "resources", "InvokeStrategy", "podspec"] as const;
 const SPEC_COUNTS = [
   "functionTimeout",
   "idletimeout",
@@ -27,7 +28,16 @@ export function validateFunction(fn: FunctionResource): void {
     if (value == null || (Number.isInteger(value) && value >= 0)) return;
     refuse(field, `must be a whole number that is not negative, not ${JSON.stringify(value)}`);
   };
+  const checkObject = (field: string, value: unknown): void => {
+    if (value == null || (typeof value === "object" && !Array.isArray(value))) return;
+    refuse(field, "must be an object");
+  };
+  const checkList = (field: string, value: unknown): void => {
+    if (value != null && !Array.isArray(value)) refuse(field, "must be a list");
+  };
   const checkReference = (field: string, reference: Reference | undefined): void => {
+    checkObject(field, reference);
+    if (typeof (reference?.name ?? "") !== "string") refuse(`${field}.name`, "must be a string");
     if (!reference?.name || !reference.namespace) return;
     if (reference.namespace === metadata.namespace) return;
     refuse(
@@ -36,6 +46,10 @@ export function validateFunction(fn: FunctionResource): void {
     );
   };
 
+  for (const field of SPEC_OBJECTS) checkObject(`spec.${field}`, spec[field]);
+  checkObject(EXECUTION_FIELD, executionOf(fn));
+  checkObject(`${EXECUTION_FIELD}.hpaBehavior`, executionOf(fn).hpaBehavior);
+  checkList(`${EXECUTION_FIELD}.hpaMetrics`, executionOf(fn).hpaMetrics);
   for (const field of SPEC_COUNTS) checkCount(`spec.${field}`, spec[field]);
   for (const field of EXECUTION_COUNTS) {
     checkCount(`${EXECUTION_FIELD}.${field}`, executionOf(fn)[field]);
@@ -43,9 +57,10 @@ export function validateFunction(fn: FunctionResource): void {
   checkReference("spec.environment", spec.environment);
   checkReference("spec.package.packageref", spec.package?.packageref);
   for (const list of ["secrets", "configmaps"] as const) {
+    checkList(`spec.${list}`, spec[list]);
     spec[list]?.forEach((reference, index) => {
-      if (!reference.name) refuse(`spec.${list}[${index}].name`, "is required");
       checkReference(`spec.${list}[${index}]`, reference);
+      if (!reference?.name) refuse(`spec.${list}[${index}].name`, "is required");
     });
   }
 }

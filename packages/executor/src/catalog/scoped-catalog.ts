@@ -1,6 +1,7 @@
 import { parseLabelSelector } from "@fnexec/core";
 import type { Catalog, CatalogChange, KubeObject, NamespacedName } from "@fnexec/core";
 import type { ServedNamespaces } from "../cluster/served-namespaces.js";
+import { wellFormed } from "./well-formed.js";
 
 /** The part of a catalog that one executor serves. An Environment that is being deleted is gone. */
 export function scopeCatalog(
@@ -10,11 +11,13 @@ export function scopeCatalog(
 ): Catalog {
   const matches = parseLabelSelector(labelSelector);
   const served = <T extends KubeObject>(resource: T | undefined): T | undefined =>
-    resource && namespaces.has(resource.metadata.namespace) && matches(resource.metadata.labels)
-      ? resource
+    resource?.metadata &&
+    namespaces.has(resource.metadata.namespace) &&
+    matches(resource.metadata.labels)
+      ? wellFormed(resource)
       : undefined;
   const living: typeof served = (resource) =>
-    resource?.metadata.deletionTimestamp ? undefined : served(resource);
+    resource?.metadata?.deletionTimestamp ? undefined : served(resource);
 
   // An empty answer permits destruction, and leaving a namespace must destroy nothing.
   async function read<T extends KubeObject>(
@@ -29,8 +32,8 @@ export function scopeCatalog(
   return {
     getFunction: (name) => served(catalog.getFunction(name)),
     getEnvironment: (name) => living(catalog.getEnvironment(name)),
-    listFunctions: () => catalog.listFunctions().filter(served),
-    listEnvironments: () => catalog.listEnvironments().filter(living),
+    listFunctions: () => catalog.listFunctions().flatMap((it) => served(it) ?? []),
+    listEnvironments: () => catalog.listEnvironments().flatMap((it) => living(it) ?? []),
     readFunction: (name, signal) =>
       read(name, () => catalog.readFunction(name, signal)).then(served),
     readEnvironment: (name, signal) =>

@@ -12,6 +12,7 @@ const OPEN_FETCHER_FIELDS = ["name", "resources", "securityContext", "imagePullP
 
 /** Refuses what no user's pod spec may ask for, and what a Deployment cannot run. */
 export function checkPodOverlay(overlay: Partial<PodSpec>, path: SpecPath): void {
+  checkObject(overlay, path);
   for (const field of ["hostNetwork", "hostPID", "hostIPC"]) {
     if (overlay[field]) path.at(field).refuse(HOST_ACCESS);
   }
@@ -33,6 +34,7 @@ export function checkPodOverlay(overlay: Partial<PodSpec>, path: SpecPath): void
 }
 
 export function checkContainerOverlay(container: Partial<Container>, path: SpecPath): void {
+  checkObject(container, path);
   checkSecurityContext(container.securityContext ?? {}, path.at("securityContext"));
   checkResources(container.resources, path.at("resources"));
   for (const [port, at] of itemsOf(container.ports, path.at("ports"))) {
@@ -104,9 +106,13 @@ function containersOf(overlay: Partial<PodSpec>, path: SpecPath): [Container, Sp
 function itemsOf<T>(list: T[] | null | undefined, path: SpecPath): [T, SpecPath][] {
   if (list != null && !Array.isArray(list)) path.refuse("must be a list");
   return (list ?? []).map((item, index) => {
-    if (typeof item !== "object" || item === null) path.at(index).refuse("must be an object");
+    checkObject(item, path.at(index));
     return [item, path.at(index)];
   });
+}
+
+function checkObject(value: unknown, path: SpecPath): void {
+  if (typeof value !== "object" || !value || Array.isArray(value)) path.refuse("must be an object");
 }
 
 function isSet(value: unknown): boolean {

@@ -74,6 +74,9 @@ function environmentPod(
   const path = new SpecPath(describeObject("Environment", metadata), "spec");
   const [containerPath, podPath] = [path.at("runtime", "container"), path.at("runtime", "podspec")];
   if (!spec.runtime?.image) path.at("runtime", "image").refuse("is required");
+  if (typeof spec.runtime.image !== "string") {
+    path.at("runtime", "image").refuse("must be a string");
+  }
   const containerOverlay = spec.runtime.container ?? {};
   const podOverlay = spec.runtime.podspec ?? {};
   checkResources(spec.resources, path.at("resources"));

@@ -91,7 +91,9 @@ function mergeFields(base: Fields, overlay: Fields, path: SpecPath): Fields {
 function append(field: string, base: unknown, added: Fields[], path: SpecPath): unknown[] {
   let list = Array.isArray(base) ? [...(base as Fields[])] : [];
   const key = UNIQUE_BY.get(field);
+  const isRead = key !== undefined || field === "env" || field === "imagePullSecrets";
   for (const [index, item] of added.entries()) {
+    if (item == null && isRead) path.at(field, index).refuse("must not be null");
     // Fission's CLI writes a nameless one, with which kubectl could not patch the Deployment.
     if (field === "imagePullSecrets" && !item.name) continue;
     if (field === "env") list = list.filter(({ name }) => name !== item.name);
