@@ -69,6 +69,8 @@ describe("a watched spec folder", () => {
     ["specs/function.yaml", FUNCTION.replace("5", "-5"), "function.yaml:10: spec.concurrency"],
     ["hello.js", "const a = 1;\nmodule.exports = (;", "hello.js:2: SyntaxError"],
     ["hello.js", "import 'node:fs';\n\nexport default (;", "hello.js:3: SyntaxError"],
+    ["hello.js", "", "hello.js: is empty"],
+    ["specs/function.yaml", "", "function.yaml: is empty"],
   ] as const)("keeps the last good version of a broken %s", async (file, content, message) => {
     const { save, errors, fn, code, logger, cluster } = await watching();
     const before = [fn(), code()];
@@ -82,6 +84,21 @@ describe("a watched spec folder", () => {
     expect([fn(), code()]).toEqual(before);
     save(file, HELLO[file]);
     await poll(errors).toBe("");
+  });
+
+  it("keeps an archive whose script is emptied, and takes files that never had content", async () => {
+    const { save, errors, code } = await watching({
+      "specs/package.yaml": packageOf("include: [src]"),
+      "src/index.js": "exports.x = 1;",
+      "src/blank.js": "",
+    });
+    const first = code();
+    save("src/new.js", "");
+    await poll(code).not.toBe(first);
+    const before = code();
+    save("src/index.js", "");
+    await poll(errors).toContain("index.js: is empty");
+    expect(code()).toBe(before);
   });
 
   it("removes what is deleted, and restores it once its finalizer lets go", async () => {

@@ -44,6 +44,14 @@ describe("loadSpecs", () => {
     expect(fn.spec.environment).toEqual(named("node"));
   });
 
+  it.each(["resources: [function.yaml]", "kind: Kustomization"])(
+    "skips a kustomization.yaml that says %j",
+    async (content) => {
+      const { notices } = await applied({ "specs/kustomization.yaml": content });
+      expect(notices).toEqual([expect.stringContaining("a Kustomization is not loaded")]);
+    },
+  );
+
   it("zips several matches under their base names, less hidden and excluded files", async () => {
     const files = [
       "src/a.js",

@@ -1,13 +1,17 @@
+import { basename } from "node:path";
 import { isJsonObject } from "../api/json.js";
 import type { JsonObject } from "../api/json.js";
 import { ENVIRONMENT_FIELDS, EXECUTION_FIELDS, FUNCTION_FIELDS, schemas } from "./schemas.js";
 import type { Parsed, SpecKind } from "./schemas.js";
+import { specProblem } from "./spec-problem.js";
 import type { FieldPath, Locator, SpecProblem } from "./spec-problem.js";
 import { parseYamlFile } from "./yaml-documents.js";
 import type { YamlDocument } from "./yaml-documents.js";
 
 /** Fission's kinds that are no business of an executor. */
 const IGNORED_KIND = /^(DeploymentConfig|CanaryConfig|\w+Trigger)$/i;
+/** Kustomize knows its file by name, and needs no `kind` in it. */
+const KUSTOMIZATION = /^kustomization\.ya?ml$/i;
 const KINDS = Object.keys(schemas) as SpecKind[];
 
 export type SpecDocument<K extends SpecKind = SpecKind> = {
@@ -21,6 +25,10 @@ export interface Findings {
 
 /** The valid documents of one file. What is wrong with the others goes to `findings`. */
 export function parseSpecFile(file: string, bytes: Buffer, findings: Findings): SpecDocument[] {
+  if (KUSTOMIZATION.test(basename(file))) {
+    findings.notices.push(specProblem({ file, reason: "a Kustomization is not loaded" }));
+    return [];
+  }
   return parseYamlFile(file, bytes, findings.errors).flatMap((it) => parseDocument(it, findings));
 }
 

@@ -1,6 +1,6 @@
 import { readFile, readdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { kinds, messageOf } from "@fnexec/core";
+import { checkOptionTypes, kinds, messageOf } from "@fnexec/core";
 import { findArchiveFiles } from "./archive-files.js";
 import { packArchive } from "./pack-archive.js";
 import type { PackedArchive } from "./pack-archive.js";
@@ -28,6 +28,7 @@ export interface LoadSpecsOptions {
 
 /** Reads a Fission spec folder and packs its archives. Rejects with a `SpecError` of every fault. */
 export async function loadSpecs(dir: string, options: LoadSpecsOptions = {}): Promise<Specs> {
+  checkOptionTypes("loadSpecs", options, { namespace: "string" });
   const { objects, notices, errors } = await new SpecReader(dir, options).read();
   if (errors.length > 0) throw new SpecError(errors);
   return { objects, notices };
@@ -102,7 +103,12 @@ export class SpecReader {
       const errorsBefore = pass.errors.length;
       let documents: SpecDocument[] = [];
       try {
-        documents = parseSpecFile(file, await readFile(file), pass);
+        const bytes = await readFile(file);
+        // Some editors truncate a file before they write it, which must not delete its objects.
+        if (bytes.length === 0 && this.#files.get(file)?.length) {
+          throw new Error("is empty; delete the file to remove its objects");
+        }
+        documents = parseSpecFile(file, bytes, pass);
       } catch (error) {
         pass.errors.push(...problemsOf(error, (reason) => specProblem({ file, reason })));
       }

@@ -5,9 +5,14 @@ import type { SpecProblem } from "./spec-problem.js";
 
 const LOOKS_LIKE_MODULE = /^\s*(import\s*[\w{*"']|export\b)/m;
 
+/** Whether it is JavaScript of the user's own. */
+export function isScript(file: string): boolean {
+  return /\.[cm]?js$/.test(file) && !file.includes("/node_modules/");
+}
+
 /** The syntax error in a JavaScript source, if it has one. The code is parsed and never run. */
 export async function syntaxProblem(file: string, bytes: Buffer): Promise<SpecProblem | undefined> {
-  if (!/\.[cm]?js$/.test(file) || file.includes("/node_modules/")) return undefined;
+  if (!isScript(file)) return undefined;
   const source = new TextDecoder().decode(bytes).replace(/^#!/, "//");
   const isModule = file.endsWith(".mjs");
   let report = isModule ? await checkModule(source) : checkCommonJs(source);
