@@ -48,3 +48,20 @@ it("refuses a function that lists Secrets before it costs a pod", async () => {
     field: "spec.secrets",
   });
 });
+
+it.each([
+  "private text",
+  Buffer.from("private text"),
+  undefined,
+  { text: "private text" },
+  { code: { text: "private text" } },
+  { url: "private text" },
+])("says what `source` must return instead of %j, and does not repeat that", async (source) => {
+  const specializer = directSpecializer({ source: () => source });
+  const error = await specializer
+    .specialize({ fn, environment: { spec: {} }, signal })
+    .catch((it) => it);
+  expect(error).toMatchObject({ code: "load_failed", retryable: false });
+  expect(error.message).toContain("must return { code }");
+  expect(error.message).not.toContain("private");
+});

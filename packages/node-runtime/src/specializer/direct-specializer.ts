@@ -93,8 +93,26 @@ function loadRequestOf(
     filepath: `${SHARED_DIR}/${shared ? uid : "deployarchive"}`,
     functionName: fn.spec.package?.functionName ?? "",
     FunctionMetadata: { name, namespace, uid },
-    source: "code" in source ? { base64: Buffer.from(source.code).toString("base64") } : source,
+    source: sourceOf(fn, source),
   };
+}
+
+/** The error never shows the value, which is likely to be the function's code. */
+function sourceOf(fn: FunctionResource, source: unknown): LoadRequest["source"] {
+  const { code, url, sha256 } = (source ?? {}) as Record<string, unknown>;
+  if (typeof code === "string" || code instanceof Uint8Array) {
+    return { base64: Buffer.from(code).toString("base64") };
+  }
+  if (typeof url === "string" && typeof sha256 === "string") return { url, sha256 };
+  throw new ExecutorError(
+    "directSpecializer's source must return { code } with a string or bytes, or { url, sha256 }",
+    {
+      code: "load_failed",
+      phase: "load",
+      object: describeObject("Function", fn.metadata),
+      retryable: false,
+    },
+  );
 }
 
 async function send(load: LoadRequest, request: SpecializeRequest, clock: Clock): Promise<void> {
