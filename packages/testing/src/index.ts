@@ -1,5 +1,5 @@
 export type { ConformanceCase } from "./conformance-case.js";
-export type { Fault, FaultRule, KubeCall, Verb } from "./faults/fault.js";
+export type { Fault, FaultRule, KubeCall, KubeVerb } from "./faults/fault.js";
 export type { OpenWatch } from "./faults/faulty-watch.js";
 export { injectFaults } from "./faults/inject-faults.js";
 export type { FaultyKube, InjectFaultsOptions } from "./faults/inject-faults.js";

@@ -1,5 +1,5 @@
 import { kinds } from "@fnexec/core";
-import type { Write } from "@fnexec/local";
+import type { StoreWrite } from "@fnexec/local";
 import { checkFresh, differences, soundFunctions } from "./checks/convergence.js";
 import { checkCounts } from "./checks/counts.js";
 import type { Grant } from "./world/callers.js";
@@ -137,7 +137,7 @@ async function callOnce(world: World, name: string): Promise<Grant | undefined> 
   return answer;
 }
 
-function isRollout({ kind, object, before }: Write): boolean {
+function isRollout({ kind, object, before }: StoreWrite): boolean {
   if (kind.kind !== "Deployment" || !labelOf(object, "functionUid")) return false;
   const templateOf = (it: unknown): string =>
     JSON.stringify((it as { spec: { template: object } } | undefined)?.spec.template);

@@ -16,9 +16,10 @@ import { copy, equal, mergePatch, timestamp } from "./json.js";
 import { STANDARD_KINDS, customResource } from "./kind-rules.js";
 import type { KindRules } from "./kind-rules.js";
 import { ObjectStore, isKind } from "./object-store.js";
-import type { Write } from "./object-store.js";
+import type { StoreWrite } from "./object-store.js";
 import { refusals } from "./refusals.js";
 
+/** The options of `startLocalCluster` that shape its API. */
 export interface ApiOptions {
   /** More kinds to serve, as plain storage: your own CRDs, or `kinds.PodMetrics`. */
   extraKinds?: readonly ResourceKind[];
@@ -36,7 +37,7 @@ export interface ApiOptions {
 
 interface WriteOptions {
   subresource?: "status";
-  by?: Write["by"];
+  by?: StoreWrite["by"];
 }
 
 type WithStatus = KubeObject & { status?: unknown };

@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectName, ResourceKind, Unsubscribe } from "@fnexec/core";
 
 /** One change to the store. `before` is absent for a creation. */
-export interface Write<T extends KubeObject = KubeObject> {
+export interface StoreWrite<T extends KubeObject = KubeObject> {
   readonly type: "ADDED" | "MODIFIED" | "DELETED";
   readonly kind: ResourceKind<T>;
   readonly object: T;
@@ -15,7 +15,7 @@ export interface StoreView {
   get<T extends KubeObject>(kind: ResourceKind<T>, name: ObjectName): T | undefined;
   list<T extends KubeObject>(kind: ResourceKind<T>, namespace?: string): T[];
   /** Calls back during each write, after it took effect. The listener must not throw or write. */
-  onWrite(listener: (write: Write) => void): Unsubscribe;
+  onWrite(listener: (write: StoreWrite) => void): Unsubscribe;
 }
 
 export function isKind(a: ResourceKind, b: ResourceKind): boolean {
@@ -23,9 +23,9 @@ export function isKind(a: ResourceKind, b: ResourceKind): boolean {
 }
 
 export function isWriteOf<T extends KubeObject>(
-  write: Write,
+  write: StoreWrite,
   kind: ResourceKind<T>,
-): write is Write<T> {
+): write is StoreWrite<T> {
   return isKind(write.kind, kind);
 }
 
@@ -42,7 +42,7 @@ export class ObjectStore implements StoreView {
   readonly #tables = new Map<string, Table>();
   readonly #byUid = new Map<string, StoredObject>();
   readonly #dependents = new Map<string, Set<string>>();
-  readonly #listeners = new Set<(write: Write) => void>();
+  readonly #listeners = new Set<(write: StoreWrite) => void>();
   #version = 0;
 
   get version(): number {
@@ -78,17 +78,17 @@ export class ObjectStore implements StoreView {
     return owned;
   }
 
-  onWrite(listener: (write: Write) => void): Unsubscribe {
+  onWrite(listener: (write: StoreWrite) => void): Unsubscribe {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
   }
 
   /** Gives the object the next version, stores or removes it, and tells the listeners. */
   commit<T extends KubeObject>(
-    type: Write["type"],
+    type: StoreWrite["type"],
     kind: ResourceKind<T>,
     next: T,
-    by: Write["by"],
+    by: StoreWrite["by"],
   ): T {
     const resourceVersion = String(++this.#version);
     const object = { ...next, metadata: { ...next.metadata, resourceVersion } };

@@ -1,6 +1,6 @@
 import { onAbort } from "@fnexec/core";
 import type { Clock, KubeObject, ResourceKind, WatchEvent, WatchOptions } from "@fnexec/core";
-import type { ObjectStore, Write } from "./object-store.js";
+import type { ObjectStore, StoreWrite } from "./object-store.js";
 import { refusals } from "./refusals.js";
 import { compileSelection } from "./selectors.js";
 import type { Matcher } from "./selectors.js";
@@ -19,7 +19,7 @@ interface Watcher {
 
 interface Channel {
   /** The latest writes, oldest first. */
-  history: Write[];
+  history: StoreWrite[];
   /** A watch can start at this version or a later one. */
   oldestVersion: number;
   watchers: Set<Watcher>;
@@ -122,7 +122,7 @@ export class WatchHub {
   }
 }
 
-function versionOf({ object }: Write): number {
+function versionOf({ object }: StoreWrite): number {
   return Number(object.metadata.resourceVersion);
 }
 
@@ -131,7 +131,7 @@ function end(watcher: Watcher, error?: unknown): void {
   watcher.wake?.();
 }
 
-function deliver(watcher: Watcher, { type, object, before }: Write): void {
+function deliver(watcher: Watcher, { type, object, before }: StoreWrite): void {
   if (watcher.ending) return;
   const matched = before !== undefined && watcher.matches(before);
   if (type !== "DELETED" && watcher.matches(object)) {

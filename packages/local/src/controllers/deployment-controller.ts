@@ -5,7 +5,7 @@ import { timestamp } from "../api/json.js";
 import { replicaSets } from "../api/kind-rules.js";
 import type { ReplicaSet } from "../api/kind-rules.js";
 import { isKind, isWriteOf } from "../api/object-store.js";
-import type { Write } from "../api/object-store.js";
+import type { StoreWrite } from "../api/object-store.js";
 import { deploymentStatus } from "./deployment-status.js";
 import { DirtySet } from "./dirty-set.js";
 import {
@@ -49,7 +49,7 @@ export class DeploymentController {
     this.#strays.stop();
   }
 
-  #observe(write: Write): void {
+  #observe(write: StoreWrite): void {
     const { uid, labels } = write.object.metadata;
     const hash = labels?.[HASH_LABEL];
     if (isWriteOf(write, kinds.Deployment)) {

@@ -2,7 +2,7 @@ import { kinds } from "@fnexec/core";
 import type { Logger, OwnerReference } from "@fnexec/core";
 import type { ApiServer } from "../api/api-server.js";
 import { isWriteOf } from "../api/object-store.js";
-import type { Write } from "../api/object-store.js";
+import type { StoreWrite } from "../api/object-store.js";
 import { DirtySet } from "./dirty-set.js";
 
 /** Deletes objects whose owners are all gone, and the contents of deleted namespaces. */
@@ -20,7 +20,7 @@ export class GarbageCollector {
     this.#suspects.stop();
   }
 
-  #observe(write: Write): void {
+  #observe(write: StoreWrite): void {
     const { store } = this.#api;
     const { uid, name, ownerReferences } = write.object.metadata;
     if (write.type !== "DELETED") {

@@ -2,7 +2,7 @@ import { kinds } from "@fnexec/core";
 import type { Clock, Logger, NamespacedName, Pod } from "@fnexec/core";
 import type { ApiServer } from "../api/api-server.js";
 import { isKind, isWriteOf } from "../api/object-store.js";
-import type { Write } from "../api/object-store.js";
+import type { StoreWrite } from "../api/object-store.js";
 import { DirtySet } from "../controllers/dirty-set.js";
 import type { ContainerRuntime } from "./container-runtime.js";
 import type { IpPool } from "./ip-pool.js";
@@ -93,7 +93,7 @@ export class Kubelet implements PodControls {
     this.#blocked.clear();
   }
 
-  #observe(write: Write): void {
+  #observe(write: StoreWrite): void {
     if (isWriteOf(write, kinds.Pod)) {
       const { type, object, before } = write;
       const grace = object.metadata.deletionGracePeriodSeconds;

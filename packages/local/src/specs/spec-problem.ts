@@ -9,6 +9,7 @@ export interface SpecProblem {
   message: string;
 }
 
+/** The keys and indexes that lead to a field, such as `["spec", "secrets", 0]`. */
 export type FieldPath = readonly PropertyKey[];
 
 /** Makes a problem about one field of a document. */

@@ -1,11 +1,11 @@
 import { KubeError } from "@fnexec/core";
 import type { KubeErrorCode } from "@fnexec/core";
 
-export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
+export type KubeVerb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
 
 /** One call to a `KubeClient`. */
 export interface KubeCall {
-  readonly verb: Verb;
+  readonly verb: KubeVerb;
   /** Such as `Pod`. */
   readonly kind: string;
   readonly namespace?: string;
@@ -42,7 +42,7 @@ export interface Fault {
 
 /** A fault for the calls that match every condition given. */
 export interface FaultRule extends Fault {
-  verb?: Verb | readonly Verb[];
+  verb?: KubeVerb | readonly KubeVerb[];
   /** Such as `Pod`. */
   kind?: string;
   namespace?: string;

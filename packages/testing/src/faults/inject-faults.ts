@@ -9,7 +9,7 @@ import type {
   WatchOptions,
 } from "@fnexec/core";
 import { injectedError, matches } from "./fault.js";
-import type { Fault, FaultRule, KubeCall, Verb } from "./fault.js";
+import type { Fault, FaultRule, KubeCall, KubeVerb } from "./fault.js";
 import { FaultyWatch } from "./faulty-watch.js";
 import type { OpenWatch } from "./faulty-watch.js";
 
@@ -134,7 +134,7 @@ class FaultInjector implements FaultyKube {
   }
 
   #record(
-    verb: Verb,
+    verb: KubeVerb,
     kind: ResourceKind,
     target: Target,
     details: Details,

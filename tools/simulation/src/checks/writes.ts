@@ -1,6 +1,6 @@
 import { keyOf, ownerOf } from "@fnexec/core";
 import type { Deployment, KubeObject, ObjectName, ResourceKind } from "@fnexec/core";
-import type { Write } from "@fnexec/local";
+import type { StoreWrite } from "@fnexec/local";
 import type { KubeCall } from "@fnexec/testing";
 import type { Instance } from "../world/instance.js";
 import { POD_MARKS, labelOf, naming } from "../world/names.js";
@@ -44,7 +44,7 @@ export function checkPrecondition(
 export function checkWrite(
   world: World,
   instance: Instance,
-  { type, kind, object, before }: Write,
+  { type, kind, object, before }: StoreWrite,
 ): void {
   const { journal } = world;
   const { name, uid, deletionTimestamp } = object.metadata;

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { kinds, messageOf, silentLogger } from "@fnexec/core";
 import type { KubeObject, Pod, ResourceKind, Service } from "@fnexec/core";
 import { startLocalCluster } from "@fnexec/local";
-import type { LocalCluster, Write } from "@fnexec/local";
+import type { LocalCluster, StoreWrite } from "@fnexec/local";
 import { checkStopped } from "../checks/lifecycle.js";
 import { checkWrite } from "../checks/writes.js";
 import type { History, Setup } from "../history.js";
@@ -134,7 +134,7 @@ export class World {
     if (place >= 0) this.clock.setTimer(() => this.#launch(place), downMs);
   }
 
-  #written(write: Write): void {
+  #written(write: StoreWrite): void {
     const { type, kind, object, by } = write;
     const { uid, name, namespace, resourceVersion, deletionTimestamp } = object.metadata;
     const writer = by === "client" ? this.writer : undefined;
