@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import type { Sample } from "../row.js";
-import type { WarmCost } from "./warm-worker.js";
+import type { WarmCost, WarmLoad } from "./warm-worker.js";
 
 const FEW = 100;
 const [runs = 3, many = 10_000] = process.argv.slice(2).map(Number);
@@ -15,18 +15,19 @@ async function startWorker(functions: number): Promise<Worker> {
 }
 
 const [small, large] = [await startWorker(FEW), await startWorker(many)];
-const TURNS = [
-  ["smallOneNs", small, 1],
-  ["largeOneNs", large, 1],
-  ["smallNs", small, FEW],
-  ["largeNs", large, FEW],
-  ["spreadNs", large, many],
-] as const;
+const TURNS: [metric: string, Worker, WarmLoad][] = [
+  ["smallOneNs", small, { busy: 1 }],
+  ["largeOneNs", large, { busy: 1 }],
+  ["smallNs", small, { busy: FEW }],
+  ["largeNs", large, { busy: FEW }],
+  ["neighboursNs", large, { busy: FEW, areNeighbours: true }],
+  ["spreadNs", large, { busy: many }],
+];
 
 const samples: Sample[] = Array.from({ length: runs }, () => ({ ioCalls: 0 }));
 for (const sample of samples) {
-  for (const [metric, worker, busy] of TURNS) {
-    worker.postMessage(busy);
+  for (const [metric, worker, load] of TURNS) {
+    worker.postMessage(load);
     const [{ pairNs, ioCalls }] = (await once(worker, "message")) as [WarmCost];
     sample[metric] = pairNs;
     sample.ioCalls! += ioCalls;

@@ -10,6 +10,12 @@ export interface WarmCost {
   ioCalls: number;
 }
 
+/** Which functions are called: `busy` of them, evenly spread or made one after the other. */
+export interface WarmLoad {
+  busy: number;
+  areNeighbours?: boolean;
+}
+
 const PAIRS = 500_000;
 
 /** Every function has a loaded pod. */
@@ -25,9 +31,14 @@ async function startWarm(count: number): Promise<Embedded> {
 }
 
 /** CPU time, so that the collector's threads count and other programs do not. */
-async function nanosecondsPerPair({ executor, keys }: Embedded, busy: number): Promise<number> {
+async function nanosecondsPerPair(
+  { executor, keys }: Embedded,
+  { busy, areNeighbours }: WarmLoad,
+): Promise<number> {
   const all = keys[0]!;
-  const chosen = all.filter((_, index) => index % (all.length / busy) === 0);
+  const chosen = areNeighbours
+    ? all.slice(all.length / 2, all.length / 2 + busy)
+    : all.filter((_, index) => index % (all.length / busy) === 0);
   await leaseInTurn(executor, chosen, PAIRS / 5);
   const before = process.cpuUsage();
   await leaseInTurn(executor, chosen, PAIRS);
@@ -35,11 +46,11 @@ async function nanosecondsPerPair({ executor, keys }: Embedded, busy: number): P
   return (1000 * (user + system)) / PAIRS;
 }
 
-async function measure(embedded: Embedded, busy: number): Promise<WarmCost> {
+async function measure(embedded: Embedded, load: WarmLoad): Promise<WarmCost> {
   const ioCalls = (): number => embedded.counts.apiCalls + embedded.counts.loads;
   gc!();
   const before = ioCalls();
-  const pairNs = await nanosecondsPerPair(embedded, busy);
+  const pairNs = await nanosecondsPerPair(embedded, load);
   // I/O that the leases put off would begin now.
   await delay(100);
   return { pairNs, ioCalls: ioCalls() - before };
@@ -49,6 +60,6 @@ const port = parentPort!;
 const embedded = await startWarm(workerData as number);
 port.on(
   "message",
-  (busy: number) => void measure(embedded, busy).then((it) => port.postMessage(it)),
+  (load: WarmLoad) => void measure(embedded, load).then((it) => port.postMessage(it)),
 );
 port.postMessage("ready");

@@ -10,6 +10,7 @@ export const warmPath: LocalRow = {
   work: "Warm acquire and release in process, at 100 and 10,000 functions",
   metrics: {
     largeNs: { label: "100 busy functions of 10,000", unit: "ns a pair" },
+    neighboursNs: { label: "the same, made one after the other", unit: "ns a pair" },
     smallNs: { label: "100 busy functions of 100", unit: "ns a pair" },
     largeOneNs: { label: "1 busy function of 10,000", unit: "ns a pair" },
     smallOneNs: { label: "1 busy function of 100", unit: "ns a pair" },
