@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import type { TestProjectConfiguration } from "vitest/config";
 
 const project = (name: string, include: string[], test: object = {}): TestProjectConfiguration => ({
@@ -10,6 +11,8 @@ const onRealCluster = { fileParallelism: false, testTimeout: 240_000, hookTimeou
 
 export default [
   project("unit", ["{packages,examples,tools}/*/test/**/*.test.ts", "test/local/**/*.test.ts"], {
+    // The default spares a core, which leaves one worker on a machine with two.
+    maxWorkers: availableParallelism(),
     testTimeout: 60_000,
     hookTimeout: 60_000,
     // The default of 1 s would make each wait for a condition a test of the machine's speed.
