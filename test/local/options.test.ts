@@ -8,7 +8,7 @@ import { loadSpecs } from "@fnexec/local";
 import { newdeploy } from "@fnexec/newdeploy";
 import { directSpecializer } from "@fnexec/node-runtime/specializer";
 import { demandSizing, fetcherSpecializer, poolmgr, warmPool } from "@fnexec/poolmgr";
-import { OrphanSweeper, learnedKeepAlive } from "@fnexec/reaper";
+import { IdleReaper, learnedKeepAlive, OrphanSweeper } from "@fnexec/reaper";
 import { Throttler } from "@fnexec/throttler";
 import { warmstart } from "@fnexec/warmstart";
 import { expect, test } from "vitest";
@@ -32,6 +32,7 @@ test.for([
   ["warmstart", "first", () => warmstart({ ...pair, first: poolmgr })],
   ["warmstart", "second", () => warmstart({ first: pair.first })],
   ["warmstart", "second", () => warmstart({ ...pair, second: poolmgr() })],
+  ["IdleReaper", "preWarm", () => new IdleReaper({ preWarm() {} })],
   ["learnedKeepAlive", "lead", () => learnedKeepAlive({ lead: 1 })],
   ["directSpecializer", "url", () => directSpecializer({ source() {}, url: "u" })],
   ["connectKube", "kubeConfig", () => connectKube({ kubeconfig: "absent", kubeConfig: "other" })],

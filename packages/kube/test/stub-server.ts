@@ -83,8 +83,9 @@ export async function connect(
   o: ConnectKubeOptions & { cluster?: object; user?: object; folder?: string } = {},
 ) {
   const clock = new ManualClock();
-  const kubeconfig = writeKubeconfig({ server: server.url, ...o.cluster }, o.user, o.folder);
-  const kube = await connectKube({ kubeconfig, clock, ...o });
+  const { cluster, user, folder, ...options } = o;
+  const kubeconfig = writeKubeconfig({ server: server.url, ...cluster }, user, folder);
+  const kube = await connectKube({ kubeconfig, clock, ...options });
   onTestFinished(() => kube.close());
   return { kube, clock, kubeconfig };
 }

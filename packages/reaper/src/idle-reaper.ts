@@ -1,4 +1,4 @@
-import { systemClock } from "@fnexec/core";
+import { checkOptionTypes, systemClock } from "@fnexec/core";
 import type { Clock, KeepAlivePolicy, Timer, WarmWindow } from "@fnexec/core";
 import { fixedKeepAlive } from "./fixed-keep-alive.js";
 
@@ -64,6 +64,16 @@ export class IdleReaper<S extends IdleService> {
   #stopped = false;
 
   constructor(options: IdleReaperOptions<S>) {
+    checkOptionTypes("IdleReaper", options, {
+      clock: "object",
+      policy: "object",
+      servicesOf: "function",
+      idleMsOf: "function",
+      retainOf: "function",
+      retire: "function",
+      prewarm: "function",
+      onError: "function",
+    });
     this.#options = options;
     this.#clock = options.clock ?? systemClock;
     this.#policy = options.policy ?? fixedKeepAlive();

@@ -40,8 +40,9 @@ export function warmstart(options: WarmstartOptions): ExecutorTypeDefinition {
     if (typeof strategy?.create === "function") continue;
     throw invalidOption("warmstart", field, "must be a strategy, such as poolmgr() returns");
   }
-  if (first.name === second.name)
+  if (first.name === second.name) {
     throw invalidOption("warmstart", "second", "must not be the first");
+  }
   return { name, uses: [first, second], create: (host) => compose(host, first.name, second.name) };
 }
 

@@ -58,8 +58,9 @@ export class Binding implements FunctionVersion {
 
   /** What Fission's router tells a pod about the function. */
   get headers(): Readonly<Record<string, string>> {
+    if (this.#headers) return this.#headers;
     const { uid, name, namespace, resourceVersion } = this.fn.metadata;
-    return (this.#headers ??= {
+    return (this.#headers = {
       "x-fission-function-uid": uid,
       "x-fission-function-name": name,
       "x-fission-function-namespace": namespace,

@@ -7,6 +7,7 @@ import {
   ExecutorError,
   invalidOption,
   parseKey,
+  secretOption,
   silentLogger,
   systemClock,
   withSignals,
@@ -55,14 +56,13 @@ export interface RemoteExecutor extends FunctionClient {
 export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor {
   checkOptionTypes("connectExecutor", options, {
     urls: "list",
-    authSecret: "string",
+    authSecret: secretOption,
     failoverTimeoutMs: "number",
     clock: "object",
     logger: "object",
   });
   const { authSecret, failoverTimeoutMs = 20_000 } = options;
   const { clock = systemClock, logger = silentLogger } = options;
-  if (authSecret === "") throw invalidOption("connectExecutor", "authSecret", "must not be empty");
   if (!(failoverTimeoutMs >= 0)) {
     throw invalidOption("connectExecutor", "failoverTimeoutMs", "must be 0 or more");
   }
