@@ -22,6 +22,9 @@ export interface AcquireOptions {
   requestId?: string;
 }
 
+/** A dial failed, or a response did not begin within the function's timeout. */
+export type AddressFault = "unreachable" | "unresponsive";
+
 /** One request slot. */
 export interface Lease {
   /** What follows `http://`. */
@@ -34,6 +37,11 @@ export interface Lease {
   readonly timeoutMs: number;
   /** Gives the slot back. Idempotent. */
   release(): void;
+  /**
+   * Releases, and steers later callers away from the pod. One that is `unreachable` is passed over
+   * for 2 s. One that is `unresponsive` may still be running the call, so a pool replaces it.
+   */
+  fail(fault: AddressFault): void;
 }
 
 export interface FetchOptions extends AcquireOptions {
@@ -70,9 +78,6 @@ export interface CheckedOut {
   leased: boolean;
 }
 
-/** A dial failed, or a response did not begin within the function's timeout. */
-export type AddressFault = "unreachable" | "unresponsive";
-
 /** Slots for routers in other processes, which hold an address instead of a `Lease`. */
 export interface AddressLedger {
   /** Like `acquire`. The slot comes back by itself 30 s after the function's timeout. */
@@ -81,12 +86,6 @@ export interface AddressLedger {
   checkIn(address: string, functionUid?: string): void;
   /** Marks the address as used now, and extends its slots. Returns whether it is known. */
   tap(address: string, functionUid?: string): boolean;
-  /**
-   * Steers later callers away from a pod; call it before the release. One that is `unreachable` is
-   * passed over for 2 s. One that is `unresponsive` may still be running the call, so it is replaced,
-   * unless it is shared, belongs to a Deployment, or holds an affinity key or a websocket.
-   */
-  report(address: string, fault: AddressFault): void;
 }
 
 export interface Executor extends FunctionClient {

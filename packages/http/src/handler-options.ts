@@ -44,7 +44,7 @@ const TYPES: OptionTypes<HandlerOptions> = {
   registry: "object",
   tracing: "boolean",
   clock: "object",
-  logger: "object",
+  logger: ["object", "function"],
 };
 
 /** Throws `invalid_options`, naming the option. */

@@ -58,8 +58,7 @@ export function leaseApi(executor: Executor, clock: Clock): Routes {
       method: "POST",
       answer(exchange, body) {
         const { id, fault } = parseLeaseReference(parseJson(body));
-        const address = held.get(id)?.lease.address;
-        if (fault && address) executor.addresses.report(address, fault);
+        if (fault) held.get(id)?.lease.fail(fault);
         release(id);
         exchange.reply(200);
       },

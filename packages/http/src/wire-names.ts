@@ -18,6 +18,6 @@ export const SIGNING_SERVICE = "executor";
 export const LEASE_TTL_MS = 30_000;
 
 /** The answer of `ACQUIRE_PATH`. */
-export interface GrantedLease extends Omit<Lease, "release"> {
+export interface GrantedLease extends Omit<Lease, "release" | "fail"> {
   id: string;
 }

@@ -44,7 +44,6 @@ export class OneAddressExecutor {
       return { address, headers, function: hello.metadata, leased: true };
     },
     checkIn: (address: string) => (this.slotsOut -= Number(address === this.address)),
-    report: (_address: string, fault: string) => this.faults.push(fault),
     tap: (address: string) => this.taps.push(address) > 0 && address === this.address,
   };
 
@@ -58,9 +57,10 @@ export class OneAddressExecutor {
       if (held) this.slotsOut--;
       held = false;
     };
+    const fail = (fault: string) => (this.faults.push(fault), release());
     const name = keyOf(typeof fn === "string" ? parseKey(fn) : fn);
     const headers = { "x-fission-function-name": name };
-    return { address: this.address, kind: "pod", headers, timeoutMs: 60_000, release };
+    return { address: this.address, kind: "pod", headers, timeoutMs: 60_000, release, fail };
   };
 
   fetch: Executor["fetch"] = (fn, path = "/", options = {}) =>
@@ -70,7 +70,6 @@ export class OneAddressExecutor {
           lease: await this.acquire(fn, options),
           object: "Function default/hello",
           dialForMs: 0,
-          report() {},
         }),
         open: request,
         clock: systemClock,

@@ -1,6 +1,6 @@
 import type { ClientRequest, RequestOptions } from "node:http";
 import { ExecutorError, messageOf } from "../errors.js";
-import type { AddressFault, FetchOptions, Lease } from "../executor.js";
+import type { FetchOptions, Lease } from "../executor.js";
 import type { Clock } from "../ports/clock.js";
 import { backoffMs, onAbort, sleep } from "../waiting.js";
 import { DialError, exchange } from "./exchange.js";
@@ -21,8 +21,6 @@ export interface ProxyTarget {
   object: string;
   /** For how long failed dials are repeated. */
   dialForMs: number;
-  /** As `AddressLedger.report`. Called only for a pod, before its lease is released. */
-  report(fault: AddressFault): void;
 }
 
 export interface ProxyPorts {
@@ -55,7 +53,7 @@ export async function proxyFetch(
     } catch (error) {
       const isDown = error instanceof DialError && !error.wasStale;
       if (isDown && isPod) {
-        target.report("unreachable");
+        target.lease.fail("unreachable");
         avoided++;
       }
       target.lease.release();
@@ -84,7 +82,7 @@ async function send(
   const stopListening = onAbort(caller, () => ending.abort(caller?.reason));
   const deadline = clock.setTimer(() => {
     const reason = `no response within its timeout of ${timeoutMs / 1000} s`;
-    if (kind === "pod") target.report("unresponsive");
+    lease.fail("unresponsive");
     ending.abort(new ExecutorError(reason, { code: "timeout", phase: "invoke", object }));
   }, timeoutMs);
   const explain = (error: unknown): unknown =>

@@ -25,7 +25,7 @@ export interface Admission extends Lease {
   readonly binding: Binding;
 }
 
-type Grant<T> = (slot: Slot, binding: Binding) => T;
+type Grant<T> = (slot: Slot, binding: Binding, term: Term) => T;
 
 export interface Terms {
   /** The term that takes new callers. Throws if there is none. */
@@ -49,8 +49,8 @@ export class FrontDesk implements AddressLedger {
   }
 
   admit(id: FunctionId, options?: AcquireOptions): Promise<Admission> {
-    return this.#admit(id, options, (slot, binding) => ({
-      ...this.#leaseOf(slot, binding),
+    return this.#admit(id, options, (slot, binding, term) => ({
+      ...this.#leaseOf(slot, binding, term),
       binding,
     }));
   }
@@ -104,18 +104,6 @@ export class FrontDesk implements AddressLedger {
     return isKnown;
   }
 
-  report(address: string, fault: AddressFault): void {
-    const { services } = this.#terms.current();
-    for (const state of services.cache.atAddress(address)) {
-      const { service, pinned, affinityKey } = state;
-      if (service.kind !== "pod" || state.address !== address) continue;
-      if (fault === "unreachable") services.quarantine(state);
-      else if (!pinned && !service.front && affinityKey === undefined) {
-        services.cache.drain(state.function.uid, service.id, fault);
-      }
-    }
-  }
-
   /** Not `async`, whose state is a measurable share of a warm call. */
   #admit<T>(id: FunctionId, options: AcquireOptions | undefined, grant: Grant<T>): Promise<T> {
     try {
@@ -123,7 +111,7 @@ export class FrontDesk implements AddressLedger {
       const term = this.#terms.serving();
       const binding = term.directory.find(id);
       const slot = binding && warmSlot(term, binding, options);
-      if (slot) return Promise.resolve(grant(slot, binding));
+      if (slot) return Promise.resolve(grant(slot, binding, term));
       return this.#admitCold(term, id, options, grant);
     } catch (error) {
       return Promise.reject(error);
@@ -140,11 +128,11 @@ export class FrontDesk implements AddressLedger {
       const binding =
         term.directory.find(id) ?? (await term.directory.resolve(id, options?.signal));
       const slot = warmSlot(term, binding, options) ?? (await awaitSlot(term, binding, options));
-      return grant(slot, binding);
+      return grant(slot, binding, term);
     });
   }
 
-  readonly #leaseOf = (slot: Slot, { headers, timeoutMs }: Binding): Lease => {
+  readonly #leaseOf = (slot: Slot, { headers, timeoutMs }: Binding, term: Term): Lease => {
     let held = true;
     this.callers.begin();
     const release = (): void => {
@@ -153,13 +141,12 @@ export class FrontDesk implements AddressLedger {
       slot.release();
       this.callers.end();
     };
-    return {
-      address: slot.state.address,
-      kind: slot.state.service.kind,
-      headers,
-      timeoutMs,
-      release,
+    const fail = (fault: AddressFault): void => {
+      if (held) term.services.failed(slot.state, fault);
+      release();
     };
+    const { address, service } = slot.state;
+    return { address, kind: service.kind, headers, timeoutMs, release, fail };
   };
 }
 

@@ -30,7 +30,6 @@ export class FunctionProxy {
         lease: admission,
         object: admission.binding.description,
         dialForMs: admission.timeoutMs,
-        report: (fault) => this.#desk.report(admission.address, fault),
       };
     };
     return proxyFetch({ ...this.#ports, lease }, path, options);

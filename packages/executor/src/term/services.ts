@@ -1,5 +1,12 @@
 import { formatAddress } from "@fnexec/core";
-import type { ExecutorError, FuncSvc, RetireReason, ServiceState, Timer } from "@fnexec/core";
+import type {
+  AddressFault,
+  ExecutorError,
+  FuncSvc,
+  RetireReason,
+  ServiceState,
+  Timer,
+} from "@fnexec/core";
 import { ExpiringSlots, ServiceCache } from "@fnexec/fscache";
 import { IdleReaper } from "@fnexec/reaper";
 import { Throttler } from "@fnexec/throttler";
@@ -113,9 +120,22 @@ export class Services {
     this.reaper.forget(uid);
   }
 
+  /** A caller that still holds a lease on the service has met a fault there. */
+  failed(state: ServiceState, fault: AddressFault): void {
+    const { service, function: fn, leases, pinned, affinityKey } = state;
+    const isRecorded = this.cache.get(fn.uid, service.id) === state;
+    if (service.kind !== "pod" || !isRecorded || this.#term.signal.aborted) return;
+    if (fault === "unreachable") return this.#quarantine(state);
+    if (pinned || service.front || affinityKey !== undefined) return;
+    // A draining pod counts against the limit, so its other requests could hold every caller up.
+    const draining = this.cache.ofFunction(fn.uid).filter((it) => it.draining || it === state);
+    const leavesRoom = draining.length < (this.cache.versionOf(fn.uid)?.limits.maxServices ?? 0);
+    if (leases <= 1 || leavesRoom) this.cache.drain(fn.uid, service.id, "unresponsive");
+  }
+
   /** Passes over a pod for a moment. Whether it is dead is for the cluster to say. */
-  quarantine({ service: { id }, function: { uid } }: ServiceState): void {
-    if (this.#quarantined.has(id) || this.#term.signal.aborted) return;
+  #quarantine({ service: { id }, function: { uid } }: ServiceState): void {
+    if (this.#quarantined.has(id)) return;
     const lift = (): void => {
       this.#quarantined.delete(id);
       this.cache.recheck(uid);

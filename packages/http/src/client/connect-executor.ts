@@ -14,7 +14,6 @@ import {
 } from "@fnexec/core";
 import type {
   AcquireOptions,
-  AddressFault,
   Clock,
   FunctionClient,
   FunctionId,
@@ -59,7 +58,7 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
     authSecret: secretOption,
     failoverTimeoutMs: "number",
     clock: "object",
-    logger: "object",
+    logger: ["object", "function"],
   });
   const { authSecret, failoverTimeoutMs = 20_000 } = options;
   const { clock = systemClock, logger = silentLogger } = options;
@@ -93,14 +92,12 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
     acquire,
     fetch(fn, path = "/", call = {}) {
       const object = describeObject("Function", typeof fn === "string" ? parseKey(fn) : fn);
-      let reported: Promise<void> | undefined;
+      let lease: Lease | undefined;
       const nextTarget = async (): Promise<ProxyTarget> => {
-        // Or the executor might hand the same pod out again.
-        if (reported) await abortable(reported, call.signal);
-        const lease = await acquire(fn, call);
-        const report = (fault: AddressFault): void =>
-          void (reported = leases.release(lease, fault));
-        return { lease, object, dialForMs: DIAL_FOR_MS, report };
+        // Or the executor might hand the pod that has just failed out again.
+        if (lease) await abortable(leases.whenReleased(lease), call.signal);
+        lease = await acquire(fn, call);
+        return { lease, object, dialForMs: DIAL_FOR_MS };
       };
       return proxyFetch({ lease: nextTarget, clock, open, addHeaders }, path, call);
     },

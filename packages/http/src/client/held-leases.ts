@@ -11,6 +11,7 @@ export class HeldLeases {
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #held = new Map<Lease, { id: string; grantor: Replica }>();
+  readonly #releases = new WeakMap<Lease, Promise<unknown>>();
   readonly #sending = new Set<Promise<unknown>>();
   #heartbeat: Timer | undefined;
 
@@ -21,25 +22,34 @@ export class HeldLeases {
   }
 
   add({ id, ...granted }: GrantedLease, grantor: Replica): Lease {
-    const lease: Lease = { ...granted, release: () => void this.release(lease) };
+    const lease: Lease = {
+      ...granted,
+      release: () => this.#release(lease),
+      fail: (fault) => this.#release(lease, fault),
+    };
     if (this.#held.size === 0) this.#scheduleHeartbeat();
     this.#held.set(lease, { id, grantor });
     return lease;
   }
 
-  /** Resolves when its grantor has been told, or could not be. */
-  async release(lease: Lease, fault?: AddressFault): Promise<void> {
-    const held = this.#held.get(lease);
-    if (!held) return;
-    this.#held.delete(lease);
-    if (this.#held.size === 0) this.#heartbeat?.cancel();
-    await this.#send(held.grantor, RELEASE_PATH, { id: held.id, address: lease.address, fault });
+  /** Resolves when the grantor has heard of the lease's end, or could not be told. */
+  async whenReleased(lease: Lease): Promise<void> {
+    await this.#releases.get(lease);
   }
 
   /** Resolves when the replicas have been told, or could not be. */
   async releaseAll(): Promise<void> {
     for (const lease of this.#held.keys()) lease.release();
     await Promise.all(this.#sending);
+  }
+
+  #release(lease: Lease, fault?: AddressFault): void {
+    const held = this.#held.get(lease);
+    if (!held) return;
+    this.#held.delete(lease);
+    if (this.#held.size === 0) this.#heartbeat?.cancel();
+    const reference = { id: held.id, address: lease.address, fault };
+    this.#releases.set(lease, this.#send(held.grantor, RELEASE_PATH, reference));
   }
 
   #scheduleHeartbeat(): void {
