@@ -42,6 +42,14 @@ describe("a loaded pod whose fetcher restarts", () => {
     }
   });
 
+  it("is replaced after its Environment was deleted", async () => {
+    const world = await start();
+    await world.delete(kinds.Environment, "node");
+    await world.strand(world.created[0]);
+    await world.clock.advance(20_000);
+    expect(world.podUids()).toEqual([world.created[1]?.uid]);
+  });
+
   it("is replaced together with others, while a caller waits", async () => {
     const world = await start({ MinScale: 3 });
     for (const pod of world.created.slice()) await world.strand(pod);

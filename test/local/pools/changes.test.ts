@@ -108,6 +108,22 @@ describe("an Environment", () => {
     },
   );
 
+  it("whose trial pod is refused says so, asks again seldom, and rolls when it may", async () => {
+    const world = await startWorld({ environment: { poolsize: 0 }, fn: { idletimeout: 600 } });
+    const pod = await world.call();
+    const allow = world.api.inject({ verb: "create", kind: "Pod", fail: "forbidden" });
+    const calls = await world.callsDuring(async () => {
+      await world.patch(kinds.Environment, "node", { spec: { runtime: { image: "node-env:2" } } });
+      await world.clock.advance(100_000);
+    });
+    expect(calls.filter((call) => call === "create Pod")).toHaveLength(4);
+    expect(world.warnings[0].message).toContain("old pods stay");
+    expect(await world.call()).toBe(pod);
+    allow();
+    await world.clock.advance(40_000);
+    expect(world.claimed()).toEqual([]);
+  });
+
   it("that a finalizer holds after its deletion counts as gone", async () => {
     const world = await startWorld();
     await world.call();
@@ -220,15 +236,26 @@ describe("an infinite Environment", () => {
 
   it("loads no edit into the pod that Fission has used, and keeps that pod until then", async () => {
     const environment = { allowedFunctionsPerContainer: "infinite" };
-    for (const isEdited of [false, true]) {
+    for (const [isEdited, restarts] of [
+      [false, 0],
+      [true, 0],
+      [false, 1],
+      [true, 1],
+    ]) {
       const world = await startWorld({ environment, replaceFission: true });
       await world.stop();
       const { name } = world.warm()[0].metadata;
       await world.patch(kinds.Pod, name, { metadata: { annotations: { svcHost: "used:8888" } } });
       await world.start({ replaceFission: true });
+      if (restarts) {
+        await world.deploy({ name: "other" });
+        await world.call("other");
+        await world.stop();
+        await world.start({ replaceFission: true });
+      }
       if (isEdited) await world.edit({ package: { functionName: "new" } });
       const pod = await world.call();
-      expect([pod !== name, world.loads.length]).toEqual([isEdited, 1]);
+      expect([pod !== name, world.loads.length]).toEqual([isEdited, 1 + restarts]);
     }
   });
 
@@ -306,6 +333,16 @@ describe("namespaces", () => {
     expect(await world.call()).toBe(pod);
   });
 
+  it("make do with the one copy of a Secret that may be read", async () => {
+    const world = await createWorld();
+    const executor = world.build({ functionNamespace: "functions" });
+    world.api.inject({ kind: "Secret", namespace: "functions", fail: "forbidden" });
+    await world.kube.create(kinds.Secret, { metadata: named("login"), data: {} });
+    await world.clock.runUntil(executor.start());
+    await world.deploy({ secrets: [{ name: "login" }] });
+    expect(await world.call()).toBe(world.claimedNames()[0]);
+  });
+
   it("let go of a function that left the selector while no executor ran", async () => {
     const options = { labelSelector: "!paused", finalizer: true };
     const world = await startWorld(options);
@@ -313,6 +350,9 @@ describe("namespaces", () => {
     expect(finalizers()).toHaveLength(1);
     await world.stop();
     await world.patch(kinds.Function, "hello", { metadata: { labels: { paused: "yes" } } });
+    await world.start({ ...options, sweep: { dryRun: true } });
+    expect(finalizers()).toHaveLength(1);
+    await world.stop();
     const executor = world.build(options);
     world.api.inject({
       verb: "list",

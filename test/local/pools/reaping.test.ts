@@ -183,6 +183,19 @@ describe("with EndpointSlices", () => {
     expect([world.claimed().length, selected(world)]).toEqual([1, []]);
   });
 
+  it("a pod that was draining is not put back to work by the next instance", async () => {
+    const world = await startWorld({ ...options, fn: { requestsPerPod: 2 } });
+    const [hung] = [await world.acquire(), await world.acquire()];
+    const pod = world.podAt(hung.address).metadata.name;
+    await world.clock.advance();
+    hung.fail("unresponsive");
+    await world.clock.advance();
+    await world.stop();
+    await world.start({ replaceFission: true, strategy: options.strategy });
+    expect(await world.call()).not.toBe(pod);
+    expect(world.claimedNames()).toContain(pod);
+  });
+
   it("the pod of an affinity key is never published, and is adopted all the same", async () => {
     const world = await startWorld(options);
     const pod = await world.call("hello", { affinityKey: "a" });
@@ -217,4 +230,14 @@ describe("with EndpointSlices", () => {
     await world.clock.advance(2000);
     expect(world.claimed()).toEqual([]);
   });
+});
+
+it("keeps an unresponsive pod while its other requests leave no room for another", async () => {
+  const world = await startWorld({ fn: { concurrency: 1, requestsPerPod: 5 } });
+  const [hung, streaming] = [await world.acquire(), await world.acquire()];
+  const pod = world.podAt(hung.address).metadata.name;
+  hung.fail("unresponsive");
+  expect(await world.call()).toBe(pod);
+  streaming.fail("unresponsive");
+  expect(await world.call()).not.toBe(pod);
 });

@@ -113,16 +113,17 @@ export class Dependencies {
     const { kind, field } = reference;
     const places = this.#placesOf(reference);
     const cache = this.#cache(kind);
+    const cached = places.map((place) => cache.get(place)?.data);
+    const hasCopy = cached.some(Boolean);
     // Namespaces are listed one by one, and a digest of only some would pass for a change.
-    const found = cache.synced ? places.map((place) => cache.get(place)?.data).filter(Boolean) : [];
-    if (found.length > 0) return found;
-    for (const place of places) {
-      const live = await ignoring(
-        this.#context.kube.get<ConfigMap>(kinds[kind], place, { signal }),
-        "not_found",
-      );
-      if (live) found.push(digestOnly(live).data);
-    }
+    if (hasCopy && cache.synced) return cached.filter(Boolean);
+    const read = async (place: NamespacedName, index: number): Promise<unknown> => {
+      if (cached[index]) return cached[index];
+      const call = this.#context.kube.get<ConfigMap>(kinds[kind], place, { signal });
+      const live = await ignoring(hasCopy ? ignoring(call, "forbidden") : call, "not_found");
+      return live && digestOnly(live).data;
+    };
+    const found = (await Promise.all(places.map(read))).filter(Boolean);
     if (found.length > 0) return found;
     throw new ExecutorError(`${describeObject(kind, reference)} does not exist`, {
       code: "missing_dependency",

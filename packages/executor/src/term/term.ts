@@ -4,6 +4,7 @@ import type { CatalogChange, ExecutorError, KubeClient } from "@fnexec/core";
 import { OrphanSweeper } from "@fnexec/reaper";
 import { fenceWrites } from "../cluster/fenced-kube.js";
 import type { Context } from "../context.js";
+import { Activity } from "./activity.js";
 import { Dependencies } from "./dependencies.js";
 import { Directory } from "./directory.js";
 import { EnvironmentReconciler } from "./environment-reconciler.js";
@@ -33,6 +34,8 @@ export class Term {
   readonly services: Services;
   readonly functions: FunctionReconciler;
   readonly environments: EnvironmentReconciler;
+  /** Lists in progress that may queue reconciles. */
+  readonly listings = new Activity();
   readonly #orphans: Orphans;
   readonly #sweeper: OrphanSweeper;
   readonly #ending = new AbortController();
@@ -109,6 +112,7 @@ export class Term {
   async settled(signal?: AbortSignal): Promise<void> {
     const { functions, environments, status, services } = this;
     const parts = [
+      this.listings,
       environments.queue,
       functions.queue,
       services.retirements.activity,

@@ -10,15 +10,20 @@ export async function releaseUnselected(term: Term, namespace: string | undefine
   const { settings, naming, namespaces, clock, events } = context;
   if (!settings.labelSelector || !settings.finalizer) return;
   const isSelected = parseLabelSelector(settings.labelSelector);
+  const release = async (): Promise<void> => {
+    for (const fn of await context.listEveryFunction(namespace, signal)) {
+      const { labels, finalizers = [], deletionTimestamp } = fn.metadata;
+      if (isSelected(labels) || !finalizers.includes(naming.finalizer)) continue;
+      // Letting go deletes its objects, which a dry run only reports.
+      if (settings.sweep.dryRun && !deletionTimestamp) continue;
+      functions.suspect(fn.metadata);
+      functions.departed(fn);
+    }
+  };
   for (let failures = 1; !signal.aborted; failures++) {
     if (namespace !== undefined && !namespaces.has(namespace)) return;
     try {
-      for (const fn of await context.listEveryFunction(namespace, signal)) {
-        const { labels, finalizers = [] } = fn.metadata;
-        if (isSelected(labels) || !finalizers.includes(naming.finalizer)) continue;
-        functions.suspect(fn.metadata);
-        functions.departed(fn);
-      }
+      await term.listings.during(release);
       return;
     } catch (error) {
       if (failures === 3) {

@@ -90,6 +90,7 @@ export class PodTracker {
     const holding = holdings.get(pod.metadata.uid);
     const pool = this.#pools.of(pod);
     strays.clear(pod);
+    this.#shared.forget(pod);
     pool?.observe(pod, true);
     if (holding) {
       this.#disposal.withdraw(holding);
@@ -191,8 +192,10 @@ export class PodTracker {
     holding.state = "serving";
     holding.config = annotations[marks.config] ?? "";
     holding.drainMs = options.endpointSlices ? drainMsOf(fn) : 0;
-    // Fission leaves such a pod to idle after its one request.
-    if (options.isSingleUse?.(fn)) {
+    const wasDraining =
+      options.endpointSlices && holding.inputs !== "" && holding.isRoutable && !labels[keys.served];
+    // Fission leaves a single-use pod to idle after its one request.
+    if (wasDraining || options.isSingleUse?.(fn)) {
       this.#disposal.discard(holding, drainMsOf(fn));
       return true;
     }

@@ -1,7 +1,7 @@
 import { digest, ExecutorError, ownerOf, sleep, withSignals } from "@fnexec/core";
 import type { FuncSvc, FuncSvcRequest, FunctionResource, Pod } from "@fnexec/core";
 import { KeyedMutex } from "@fnexec/throttler";
-import { isUnclaimed, marks } from "../pod-marks.js";
+import { marks } from "../pod-marks.js";
 import type { Pool } from "../pool/pool.js";
 import type { Scope } from "../scope.js";
 import type { Disposal } from "./disposal.js";
@@ -31,8 +31,8 @@ export class SharedPods {
   /** By the Environment's UID. */
   readonly #current = new Map<string, Shared>();
   readonly #shared = new WeakMap<Holding, Shared>();
-  /** By the Environment's UID: the pod that Fission left in its pool, and what it may hold. */
-  readonly #inherited = new Map<string, { podUid: string; revisions: Map<string, string> }>();
+  /** By pod UID, for as long as the pod exists. */
+  readonly #revisions = new Map<string, Map<string, string>>();
   /** Keyed by a function's or an Environment's UID. */
   readonly #turns = new KeyedMutex();
 
@@ -79,8 +79,10 @@ export class SharedPods {
     const loaded = Object.entries(holding.pod.metadata.annotations ?? {}).filter(([key]) =>
       key.startsWith(marks.loadedPrefix),
     );
+    const revisions = this.#revisionsIn(holding.pod);
+    for (const [key, revision] of loaded) revisions.set(key, revision);
     holding.state = "serving";
-    this.#promote({ holding, revisions: new Map(loaded), loads: 0 });
+    this.#promote({ holding, revisions, loads: 0 });
   }
 
   /**
@@ -90,15 +92,18 @@ export class SharedPods {
   presumeLoaded(fn: FunctionResource, { blueprint }: Pool, config: string): void {
     const { host, pods } = this.#scope;
     const { uid } = blueprint.environment.metadata;
-    const wasUsed = (pod: Pod): boolean =>
-      isUnclaimed(host.naming, pod) && host.naming.keys.address in (pod.metadata.annotations ?? {});
+    const { keys } = host.naming;
+    const wasUsed = ({ metadata: { labels = {}, annotations = {} } }: Pod): boolean =>
+      keys.address in annotations && !(keys.functionUid in labels);
     const pod = pods.byIndex("environment", uid).find(wasUsed);
-    if (pod && !this.#inherited.has(uid)) {
-      this.#inherited.set(uid, { podUid: pod.metadata.uid, revisions: new Map() });
-    }
-    const revisions = this.#inherited.get(uid)?.revisions;
+    if (!pod) return;
+    const revisions = this.#revisionsIn(pod);
     const { key, revision } = slotOf(fn, config);
-    if (revisions && !revisions.has(key)) revisions.set(key, BEGUN + revision);
+    if (!revisions.has(key)) revisions.set(key, BEGUN + revision);
+  }
+
+  forget({ metadata }: Pod): void {
+    this.#revisions.delete(metadata.uid);
   }
 
   isCurrent(holding: Holding): boolean {
@@ -123,7 +128,6 @@ export class SharedPods {
     const shared = this.#current.get(environmentUid);
     if (!shared) return;
     this.#current.delete(environmentUid);
-    this.#inherited.delete(environmentUid);
     for (const state of services.ofObject(shared.holding.pod.metadata.uid)) {
       services.drain(state.function.uid, state.service.id, "superseded");
     }
@@ -152,9 +156,7 @@ export class SharedPods {
       const claim = { labels: { [marks.shared]: "true" }, annotations: {} };
       let shared!: Shared;
       await this.#loader.claim(request, pool, undefined, claim, async (holding) => {
-        const inherited = this.#inherited.get(holding.environmentUid);
-        const isInherited = inherited?.podUid === holding.pod.metadata.uid;
-        shared = { holding, revisions: isInherited ? inherited.revisions : new Map(), loads: 0 };
+        shared = { holding, revisions: this.#revisionsIn(holding.pod), loads: 0 };
         if (takes(shared, slot)) await this.#loadInto(shared, request, pool, slot);
       });
       this.#promote(shared);
@@ -204,6 +206,12 @@ export class SharedPods {
     if (shared?.holding.state !== "serving") return undefined;
     const isOutdated = isRolledOut && shared.holding.inputs !== blueprint.inputs;
     return !isOutdated && takes(shared, slot) ? shared : undefined;
+  }
+
+  #revisionsIn({ metadata: { uid } }: Pod): Map<string, string> {
+    const revisions = this.#revisions.get(uid) ?? new Map<string, string>();
+    this.#revisions.set(uid, revisions);
+    return revisions;
   }
 
   #isServing({ holding }: Shared, functionUid: string): boolean {

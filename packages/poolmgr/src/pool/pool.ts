@@ -23,6 +23,7 @@ import type { SupplyPlan } from "./supply.js";
 
 const FULL_BUDGET_REVIEW_MS = 100;
 const RAISED_SIZE_REVIEW_MS = 5000;
+const TRIAL_RETRY_MS = 30_000;
 
 interface Waiter {
   functionUid: string | undefined;
@@ -48,6 +49,7 @@ export class Pool {
   /** The latest inputs that a pod was seen ready with. */
   #provenInputs: string | undefined;
   #review: { timer: Timer; dueAt: number } | undefined;
+  #nextTrialAt = 0;
   #isStopped = false;
 
   constructor(
@@ -209,6 +211,20 @@ export class Pool {
     return false;
   }
 
+  /** No caller waits for a trial pod, so one that was refused is asked for again much later. */
+  #mayTry(): boolean {
+    const { host } = this.#scope;
+    const now = host.clock.now();
+    const { failure: error } = this.#extras;
+    if (error !== undefined && now >= this.#nextTrialAt) {
+      this.#nextTrialAt = now + TRIAL_RETRY_MS;
+      const message = `its old pods stay until a new one can be made: ${messageOf(error)}`;
+      host.emit("warning", { message, object: this.#name, error });
+    }
+    if (now < this.#nextTrialAt) this.#reviewIn(this.#nextTrialAt - now);
+    return now >= this.#nextTrialAt;
+  }
+
   #isOutdated(pod: Pod): boolean {
     return (this.floor === 0 || this.isRolledOut) && this.inputsOf(pod) !== this.blueprint.inputs;
   }
@@ -262,7 +278,7 @@ export class Pool {
       isDeploymentBlocked:
         this.deployment !== undefined && deploymentFailure(this.deployment) !== undefined,
       isProven: this.isRolledOut,
-      needsTrialPod: this.#needsTrialPod,
+      needsTrialPod: this.#needsTrialPod && this.#mayTry(),
       waiters: this.#waiters.size,
       size,
       budgetLeft: this.#budgetLeft,
@@ -310,9 +326,7 @@ export class Pool {
 
   #problem(): string | undefined {
     const ofPods = [...this.#unclaimed.values()].map(podFailure).find(Boolean);
-    const { failure } = this.#extras;
-    const ofCreation = failure === undefined ? undefined : messageOf(failure);
-    return ofPods ?? (this.deployment && deploymentFailure(this.deployment)) ?? ofCreation;
+    return ofPods ?? (this.deployment && deploymentFailure(this.deployment));
   }
 
   #failed(reason: string, retryable: boolean): ExecutorError {

@@ -63,7 +63,8 @@ export class WorkloadWriter {
       Math.max(live, min, Number(this.#view.isWaking(uid)));
     const workload = await this.#describe(fn, signal);
     if (!workload) {
-      return scaleDeployment(this.#host, this.#view, { functionUid: uid, count: replicas });
+      await scaleDeployment(this.#host, this.#view, { functionUid: uid, count: replicas });
+      return this.#replaceDamagedPods(uid, signal);
     }
 
     const configDigest = await this.#host.configDigest(fn, signal);
