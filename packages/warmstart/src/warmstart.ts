@@ -14,9 +14,7 @@ import type {
   FunctionResource,
   StrategyHost,
 } from "@fnexec/core";
-
-/** Taking a failed start back causes a reconcile, which must not start it again at once. */
-const RETRY_MS = 30_000;
+import { RetryPauses } from "./retry-pauses.js";
 
 export interface WarmstartOptions {
   /** Answers at once, such as `poolmgr()`. */
@@ -50,7 +48,7 @@ function compose(host: StrategyHost, firstName: string, secondName: string): Exe
   const [first, second] = [host.use(firstName), host.use(secondName)];
   /** By the function's UID. */
   const handOvers = new Map<string, { done: Promise<FuncSvc>; cancel: AbortController }>();
-  const failedAt = new Map<string, number>();
+  const pauses = new RetryPauses(host.clock);
 
   const servicesOf = (fn: FunctionResource, strategy: string) =>
     host.services
@@ -58,6 +56,8 @@ function compose(host: StrategyHost, firstName: string, secondName: string): Exe
       .filter(
         ({ service, affinityKey }) => service.strategy === strategy && affinityKey === undefined,
       );
+  const servedByFirst = (fn: FunctionResource) =>
+    servicesOf(fn, firstName).filter(({ draining }) => !draining);
   const isSecondUp = (fn: FunctionResource): boolean =>
     servicesOf(fn, secondName).some(
       ({ service, draining }) => !draining && second.isValid(service),
@@ -106,7 +106,11 @@ function compose(host: StrategyHost, firstName: string, secondName: string): Exe
     );
     done.catch((error: unknown) => {
       if (host.signal.aborted || cancel.signal.aborted) return;
-      failedAt.set(uid, host.clock.now());
+      pauses.begin(
+        uid,
+        () => servedByFirst(fn),
+        () => host.requeueFunction(fn.metadata),
+      );
       host.emit("warning", {
         message: `${firstName} goes on serving: ${messageOf(error)}`,
         object,
@@ -147,15 +151,17 @@ function compose(host: StrategyHost, firstName: string, secondName: string): Exe
 
     async reconcileFunction(fn) {
       drainFirst(fn);
-      if (host.clock.now() < (failedAt.get(fn.metadata.uid) ?? -Infinity) + RETRY_MS) return;
+      if (pauses.has(fn.metadata.uid)) return;
       // A restart can fall between the first one's answer and the second one's start.
-      const isFirstServing = servicesOf(fn, firstName).some(({ draining }) => !draining);
+      const isFirstServing = servedByFirst(fn).length > 0;
       if (isFirstServing && servicesOf(fn, secondName).length === 0) void handOver(fn, undefined);
     },
 
     async deleteFunction({ uid }) {
       handOvers.get(uid)?.cancel.abort();
-      failedAt.delete(uid);
+      pauses.end(uid);
     },
+
+    stop: () => pauses.stop(),
   };
 }
