@@ -1,4 +1,5 @@
-# What the executor needs in each namespace that it serves. Fission's chart grants all of it.
+# What the executor needs in each namespace that it serves. Fission's chart grants all of it, except
+# that the chart of v1.27.0 knows no versions or aliases.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -12,6 +13,10 @@ rules:
     verbs: [get, update, patch]
   - apiGroups: [fission.io]
     resources: [environments, packages]
+    verbs: [get, list, watch]
+  # Without this rule, or without these CRDs, functions have no versions.
+  - apiGroups: [fission.io]
+    resources: [functionversions, functionaliases]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods]
