@@ -77,12 +77,19 @@ export type {
   EnvironmentResource,
   EnvironmentSpec,
   ExecutionStrategy,
+  FissionTenantResource,
+  FunctionAliasResource,
   FunctionResource,
   FunctionSpec,
+  FunctionStatus,
+  FunctionVersionResource,
+  MountedReference,
+  OciArchive,
   PackageResource,
   ProvisionedConcurrency,
   ProvisionedWindow,
   Reference,
+  StateConfig,
 } from "./resources/fission.js";
 export { defineKind, kinds } from "./resources/kinds.js";
 export type { ResourceKind } from "./resources/kinds.js";

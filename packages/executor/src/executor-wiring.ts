@@ -72,7 +72,7 @@ export function wireExecutor(options: ExecutorOptions, assertMayWrite: () => voi
       createCache: provide(partTokens.ServiceCache, undefined, (it) => new ServiceCache(it)),
       createThrottler: provide(partTokens.Throttler, undefined, (it) => new Throttler(it)),
       createReaper: provide(partTokens.IdleReaper, undefined, (it) => new IdleReaper(it)),
-      namespaces: new ServedNamespaces(settings.namespaces, settings.functionNamespace),
+      namespaces: new ServedNamespaces(settings),
     })
     .add("events", ({ logger }) => new EventBus(logger))
     .add("groups", ({ events }) => new Groups(settings.groups, events))
@@ -83,7 +83,7 @@ export function wireExecutor(options: ExecutorOptions, assertMayWrite: () => voi
       const watched = settings.finalizer ? undefined : labelSelector;
       const source = ownCatalog ?? crdCatalog(kube, parts.watches, watched);
       const targets = source.versions
-        ? withVersionTargets(source, safeVersions(source.versions, parts.events))
+        ? withVersionTargets(source, safeVersions(source.versions, parts.events), parts.naming)
         : source;
       return new ScopedCatalog(targets, labelSelector, parts);
     });

@@ -1,4 +1,4 @@
-import { checkOptionTypes, messageOf, parseLabelSelector } from "@fnexec/core";
+import { checkOptionTypes, invalidOption, messageOf, parseLabelSelector } from "@fnexec/core";
 import type {
   Catalog,
   Clock,
@@ -13,12 +13,14 @@ import type {
 import {
   dnsLabel,
   nonEmptyString,
+  oneOf,
   positiveNumber,
   required,
   wholeNumber,
   withMethods,
 } from "@fnexec/core/internal";
 import type { DependencyContainer } from "tsyringe";
+import type { Tenancy } from "./cluster/served-namespaces.js";
 import type { GroupPolicy } from "./functions/groups.js";
 
 /** A strategy that the container constructs. It can inject `tokens.StrategyHost`. */
@@ -38,6 +40,16 @@ export interface LeaderElectionOptions {
   renewDeadlineMs?: number;
   /** The pause between renewals. Default: a fifth of `renewDeadlineMs`. */
   retryMs?: number;
+}
+
+/** Limits on the pods that functions keep warm with `provisionedConcurrency`. */
+export interface ProvisioningOptions {
+  /** If false, the field is accepted and ignored. Default: true. */
+  enabled?: boolean;
+  /** The most pods that are kept warm for one function. Default: no limit. */
+  maxPerFunction?: number;
+  /** The most of those pods that start at once for one function. Default: no limit. */
+  maxStartsPerFunction?: number;
 }
 
 /** A port given here wins over one registered in `container`, which wins over the default. */
@@ -66,6 +78,11 @@ export interface ExecutorOptions {
   replaceFission?: boolean;
   /** Default: `["default"]`. */
   namespaces?: readonly string[] | "all";
+  /**
+   * With `dynamic` or `cluster`, the namespace of each FissionTenant is served too. The two differ
+   * in which kinds the executor may watch across the whole cluster. Default: `static`.
+   */
+  tenancy?: Tenancy;
   /** Where the workloads of the namespace `default` run. Default: there. */
   functionNamespace?: string;
   /** Narrows the Functions and Environments that are served. */
@@ -88,6 +105,7 @@ export interface ExecutorOptions {
   maxQueued?: number;
   /** Says which group, such as a customer, each function belongs to, and limits each group. */
   groups?: GroupPolicy;
+  provisioning?: ProvisioningOptions;
   /** The sweep for orphans. Default: every minute. A dry run only emits `orphan`. */
   sweep?: { intervalMs?: number; dryRun?: boolean };
   /** How long `start` keeps trying a cluster that does not answer. Default: 10,000. */
@@ -97,6 +115,7 @@ export interface ExecutorOptions {
 const DEFAULTS = {
   name: "fnexec",
   namespaces: ["default"],
+  tenancy: "static",
   adopt: true,
   finalizer: false,
   ownerReferences: true,
@@ -107,7 +126,10 @@ const DEFAULTS = {
 } satisfies ExecutorOptions;
 
 /** The options with their defaults filled in. */
-export type Settings = ExecutorOptions & Required<Pick<ExecutorOptions, keyof typeof DEFAULTS>>;
+export type Settings = ExecutorOptions &
+  Required<Pick<ExecutorOptions, keyof typeof DEFAULTS>> & {
+    provisioning: Required<ProvisioningOptions>;
+  };
 
 /** Throws `invalid_options`, naming the option. */
 export function readSettings(options: ExecutorOptions): Settings {
@@ -124,6 +146,7 @@ export function readSettings(options: ExecutorOptions): Settings {
     name: (name) => dnsLabel(name) ?? executorName(name as string),
     replaceFission: "boolean",
     namespaces: namespaceList,
+    tenancy: oneOf("static", "dynamic", "cluster"),
     functionNamespace: dnsLabel,
     labelSelector,
     adopt: "boolean",
@@ -139,11 +162,29 @@ export function readSettings(options: ExecutorOptions): Settings {
     maxColdStarts: wholeNumber(1),
     maxQueued: wholeNumber(1),
     groups: withMethods("of"),
+    provisioning: {
+      enabled: "boolean",
+      maxPerFunction: wholeNumber(0),
+      maxStartsPerFunction: wholeNumber(1),
+    },
     sweep: { intervalMs: wholeNumber(1), dryRun: "boolean" },
     connectTimeoutMs: positiveNumber,
   });
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
-  return { ...DEFAULTS, ...Object.fromEntries(given) };
+  if (options.namespaces === "all" && (options.tenancy ?? "static") !== "static") {
+    throw invalidOption(
+      "createExecutor",
+      "tenancy",
+      'must be "static" when all namespaces are served',
+    );
+  }
+  const {
+    enabled = true,
+    maxPerFunction = Infinity,
+    maxStartsPerFunction = Infinity,
+  } = options.provisioning ?? {};
+  const provisioning = { enabled, maxPerFunction, maxStartsPerFunction };
+  return { ...DEFAULTS, ...Object.fromEntries(given), provisioning };
 }
 
 function executorName(name: string): string | undefined {

@@ -1,4 +1,5 @@
 // Plumbing that fnexec's packages share. Not promised to users: any release may change it.
+export { ownerUidOf, versionKey } from "../metadata/ownership.js";
 export { Activity } from "./activity.js";
 export { callSafely } from "./call-safely.js";
 export { withinDeadline } from "./deadline.js";

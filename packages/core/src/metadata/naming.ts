@@ -31,6 +31,11 @@ export interface Naming {
   readonly selector: string;
   /** On Services that routers should discover through EndpointSlices. */
   readonly routedServiceLabels: Readonly<Record<string, string>>;
+  /**
+   * The label that names the version which an object was made for. With it, a version's objects
+   * carry their function's name and UID. Without it, they carry the version's own.
+   */
+  readonly versionLabel?: string;
   readonly finalizer: string;
   readonly leaseName: string;
 }
@@ -68,6 +73,8 @@ const OWN_KEYS: MetadataKeys = {
 };
 
 const MANAGED_BY = "fission.io/managed-by";
+const VERSION = "fission.io/function-version";
+const PROVISIONED = "fission.io/provisioned";
 
 /** For an executor that shares namespaces with others: nothing of Fission's selects its objects. */
 export function ownNaming(executorName: string): Naming {
@@ -89,11 +96,12 @@ export const fissionNaming: Naming = {
   labels: {},
   selector: FISSION_KEYS.type,
   routedServiceLabels: { [MANAGED_BY]: "fission" },
+  versionLabel: VERSION,
   finalizer: "fission.io/function-cleanup",
   leaseName: "fission-executor",
 };
 
-const RESERVED = new Set([...Object.values(FISSION_KEYS), MANAGED_BY]);
+const RESERVED = new Set([...Object.values(FISSION_KEYS), MANAGED_BY, VERSION, PROVISIONED]);
 
 /**
  * Whether some executor gives this label or annotation a meaning, so that users may not set it.

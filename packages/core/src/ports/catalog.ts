@@ -1,4 +1,8 @@
-import type { EnvironmentResource, FunctionResource } from "../resources/fission.js";
+import type {
+  EnvironmentResource,
+  FunctionResource,
+  FunctionStatus,
+} from "../resources/fission.js";
 import type { Condition, NamespacedName, OwnerReference } from "../resources/object.js";
 import type { VersionCatalog } from "./version-catalog.js";
 import type { Change, Unsubscribe } from "./watch-cache.js";
@@ -14,6 +18,8 @@ export interface CatalogReader {
   getEnvironment(name: NamespacedName): EnvironmentResource | undefined;
   listFunctions(): FunctionResource[];
   listEnvironments(): EnvironmentResource[];
+  /** The function's versions as strategies see them. The runtime adds this: an app need not. */
+  versionsOf?(fn: NamespacedName): FunctionResource[];
 
   /**
    * Authoritative reads. Resolving to nothing means that the resource is gone for certain, and
@@ -41,7 +47,12 @@ export interface Catalog extends CatalogReader {
 
   /** The owner to put on a resource's workloads. Left out: they get none. */
   ownerReferenceOf?(resource: FunctionResource | EnvironmentResource): OwnerReference;
-  /** Sets one condition and leaves the others alone. */
+  /**
+   * Writes the given fields in one step. A count of 0 removes its field. Each condition replaces the
+   * one of its type, and the others stay. It may reject if `fn` is stale, and is then called again.
+   */
+  setStatus?(fn: FunctionResource, status: FunctionStatus, signal?: AbortSignal): Promise<void>;
+  /** Sets one condition and leaves the others alone. It is called only if `setStatus` is left out. */
   setCondition?(fn: FunctionResource, condition: Condition): Promise<void>;
   /** Adds or removes one finalizer and leaves the others alone. */
   setFinalizer?(fn: FunctionResource, finalizer: string, present: boolean): Promise<void>;

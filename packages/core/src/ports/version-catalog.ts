@@ -21,6 +21,8 @@ export interface AliasRecord {
   secondaryVersion?: string;
   /** The percentage of calls that go to `version`; `secondaryVersion` gets the rest. Default: 100. */
   weight?: number;
+  /** A version that gets none of the calls, but still counts as named by this alias. */
+  retainedVersion?: string;
 }
 
 /** The versions and aliases of a catalog's functions. Callers name one as `function:name`. */
@@ -28,8 +30,15 @@ export interface VersionCatalog {
   /** Cached reads: no I/O, and they may lag. An unchanged record is the same object each time. */
   listVersions(fn: NamespacedName): readonly VersionRecord[];
   listAliases(fn: NamespacedName): readonly AliasRecord[];
-  /** An authoritative read. A version that it lacks loses its workloads. When in doubt, reject. */
-  readVersions(fn: NamespacedName, signal?: AbortSignal): Promise<readonly VersionRecord[]>;
+  /**
+   * An authoritative read, made to find the version named `wanted`. The others may be left out. If
+   * the answer lacks that version, it loses its workloads. When in doubt, reject.
+   */
+  readVersions(
+    fn: NamespacedName,
+    signal?: AbortSignal,
+    wanted?: string,
+  ): Promise<readonly VersionRecord[]>;
   /** Calls back with the function's name after each change to what the cached reads return. */
   subscribe(listener: (fn: NamespacedName) => void): Unsubscribe;
 }

@@ -11,6 +11,12 @@ export interface Reference {
   namespace?: string;
 }
 
+/** A Secret or ConfigMap whose keys become files in the function's pods. */
+export interface MountedReference extends Reference {
+  /** A directory under `/secrets` or `/configs`, in place of `<namespace>/<name>`. */
+  mountPath?: string;
+}
+
 export interface ExecutionStrategy {
   ExecutorType?: string;
   MinScale?: number;
@@ -39,11 +45,18 @@ export interface ProvisionedConcurrency {
   windows?: ProvisionedWindow[] | null;
 }
 
+/** Gives a function access to Fission's state service. Its other fields are for that service. */
+export interface StateConfig {
+  /** Default: the function's name. */
+  keyspace?: string;
+  [field: string]: unknown;
+}
+
 export interface FunctionSpec {
   environment?: Reference;
   package?: { packageref?: Reference & { resourceversion?: string }; functionName?: string };
-  secrets?: Reference[] | null;
-  configmaps?: Reference[] | null;
+  secrets?: MountedReference[] | null;
+  configmaps?: MountedReference[] | null;
   env?: EnvVar[] | null;
   envFrom?: EnvFromSource[] | null;
   resources?: ResourceRequirements;
@@ -59,12 +72,25 @@ export interface FunctionSpec {
   onceOnly?: boolean;
   retainPods?: number;
   provisionedConcurrency?: ProvisionedConcurrency | null;
+  state?: StateConfig | null;
+  /** Tells Fission's builder manager when to publish versions. No executor reads it. */
+  versioning?: object | null;
   podspec?: Partial<PodSpec> | null;
+}
+
+export interface FunctionStatus {
+  conditions?: Condition[];
+  /** How many of the pods that `provisionedConcurrency` asks for are ready. */
+  provisionedReady?: number;
+  /** How many pods it asks for now, after its windows and the executor's limit. */
+  provisionedTarget?: number;
+  /** Its `target`, as written in the spec. */
+  provisionedSpecTarget?: number;
 }
 
 export interface FunctionResource extends KubeObject {
   spec: FunctionSpec;
-  status?: { conditions?: Condition[] };
+  status?: FunctionStatus;
   /**
    * Set when this is one of a function's versions. Strategies get a version as a function of its own,
    * named `function:version`, whose `uid` is a key made for it. `declaredFunction` undoes that.
@@ -79,6 +105,36 @@ export interface FunctionResource extends KubeObject {
 export function declaredFunction(target: FunctionResource): FunctionResource {
   const { version, metadata } = target;
   return version ? { ...target, metadata: { ...metadata, ...version.function } } : target;
+}
+
+/** A Function's spec, frozen at one generation. */
+export interface FunctionVersionResource extends KubeObject {
+  spec: {
+    functionName: string;
+    functionUID: string;
+    functionGeneration: number;
+    snapshot: FunctionSpec;
+    [field: string]: unknown;
+  };
+}
+
+/** A movable name for one FunctionVersion, or for a split between two. */
+export interface FunctionAliasResource extends KubeObject {
+  spec: {
+    functionName: string;
+    /** Empty if the alias names a package's digest. `status.resolvedVersion` then stands in. */
+    version?: string;
+    secondaryVersion?: string;
+    /** The percentage of calls that do not go to `secondaryVersion`. An explicit 0 is honoured. */
+    weight?: number | null;
+    [field: string]: unknown;
+  };
+  status?: { resolvedVersion?: string };
+}
+
+/** Asks for one namespace to be served. It is cluster-scoped, and may have any name. */
+export interface FissionTenantResource extends KubeObject {
+  spec: { namespace: string };
 }
 
 export interface EnvironmentSpec {
@@ -103,13 +159,22 @@ export interface EnvironmentResource extends KubeObject {
   spec: EnvironmentSpec;
 }
 
+/** Code that is stored as an image in a registry. */
+export interface OciArchive {
+  image: string;
+  digest?: string;
+  /** The directory of the image that holds the code. Default: its root. */
+  subPath?: string;
+  imagePullSecrets?: { name: string }[] | null;
+}
+
 export interface Archive {
   type?: string;
   /** Base64. */
   literal?: string;
   url?: string;
   checksum?: { type?: string; sum?: string };
-  oci?: { image: string; digest?: string; subPath?: string };
+  oci?: OciArchive;
 }
 
 export interface PackageResource extends KubeObject {

@@ -1,4 +1,11 @@
-import type { EnvironmentResource, FunctionResource, PackageResource } from "./fission.js";
+import type {
+  EnvironmentResource,
+  FissionTenantResource,
+  FunctionAliasResource,
+  FunctionResource,
+  FunctionVersionResource,
+  PackageResource,
+} from "./fission.js";
 import type {
   ConfigMap,
   CoordinationLease,
@@ -36,6 +43,13 @@ export const kinds = {
   Function: defineKind<FunctionResource>("fission.io/v1", "Function"),
   Environment: defineKind<EnvironmentResource>("fission.io/v1", "Environment"),
   Package: defineKind<PackageResource>("fission.io/v1", "Package"),
+  FunctionVersion: defineKind<FunctionVersionResource>("fission.io/v1", "FunctionVersion"),
+  FunctionAlias: defineKind<FunctionAliasResource>("fission.io/v1", "FunctionAlias", {
+    plural: "functionaliases",
+  }),
+  FissionTenant: defineKind<FissionTenantResource>("fission.io/v1", "FissionTenant", {
+    namespaced: false,
+  }),
   Pod: defineKind<Pod>("v1", "Pod"),
   Service: defineKind<Service>("v1", "Service"),
   Secret: defineKind<Secret>("v1", "Secret"),

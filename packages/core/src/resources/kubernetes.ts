@@ -4,7 +4,10 @@ import type { PodTemplate, Quantity } from "./pod.js";
 export interface Deployment extends KubeObject {
   spec: {
     replicas?: number;
-    selector: { matchLabels?: Labels };
+    selector: {
+      matchLabels?: Labels;
+      matchExpressions?: { key: string; operator: string; values?: string[] }[];
+    };
     template: PodTemplate;
     strategy?: {
       type?: string;

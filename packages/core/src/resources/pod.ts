@@ -40,6 +40,8 @@ export interface VolumeMount {
 
 export interface Volume {
   name: string;
+  /** Mounts the files of an image, read-only. The kubelet pulls it. */
+  image?: { reference: string; pullPolicy?: string };
   [source: string]: unknown;
 }
 

@@ -1,6 +1,7 @@
 import { identityOf, ignoring, isKubeError, kinds } from "@fnexec/core";
 import type {
   Catalog,
+  Condition,
   EnvironmentResource,
   FunctionResource,
   KubeClient,
@@ -78,6 +79,20 @@ export function crdCatalog(
       const { apiVersion, kind } = "runtime" in spec ? kinds.Environment : kinds.Function;
       // `blockOwnerDeletion` would need a grant on the owner's finalizers where admission checks that.
       return { apiVersion, kind, name, uid, controller: true };
+    },
+    async setStatus(fn, { conditions = [], ...counts }, signal) {
+      const isReplaced = ({ type }: Condition) => conditions.some((it) => it.type === type);
+      const others = fn.status?.conditions?.filter((it) => !isReplaced(it)) ?? [];
+      const status = {
+        // In a merge patch, null removes a field.
+        ...Object.fromEntries(
+          Object.entries(counts).map(([field, it]) => [field, it === 0 ? null : it]),
+        ),
+        conditions: [...others, ...conditions],
+      };
+      const patch = { metadata: { resourceVersion: fn.metadata.resourceVersion }, status };
+      const options = { subresource: "status", signal } as const;
+      await ignoring(kube.patch(kinds.Function, identityOf(fn), patch, options), "not_found");
     },
     setCondition: (fn, condition) =>
       edit(

@@ -20,7 +20,7 @@ export function safeVersions(versions: VersionCatalog, events: Emitter): Version
   return {
     listVersions: (fn) => listed(fn, () => versions.listVersions(fn)),
     listAliases: (fn) => listed(fn, () => versions.listAliases(fn)),
-    readVersions: async (fn, signal) => [...(await versions.readVersions(fn, signal))],
+    readVersions: async (...request) => [...(await versions.readVersions(...request))],
     subscribe: (listener) => versions.subscribe(listener),
   };
 }

@@ -7,6 +7,7 @@ import type {
   Condition,
   EnvironmentResource,
   FunctionResource,
+  FunctionStatus,
   KubeObject,
   NamespacedName,
 } from "@fnexec/core";
@@ -43,6 +44,10 @@ export class ScopedCatalog implements CatalogReader {
 
   listVersions = (fn: NamespacedName) => this.#source.versions?.listVersions(fn) ?? [];
   listAliases = (fn: NamespacedName) => this.#source.versions?.listAliases(fn) ?? [];
+  versionsOf = ({ namespace, name }: NamespacedName) =>
+    this.listVersions({ namespace, name }).flatMap(
+      (it) => this.getFunction({ namespace, name: `${name}:${it.name}` }) ?? [],
+    );
 
   locateFunction = (name: NamespacedName, signal?: AbortSignal) =>
     this.#locate(name, (until) => this.#source.readFunction(name, until), signal);
@@ -71,6 +76,15 @@ export class ScopedCatalog implements CatalogReader {
 
   async setCondition(fn: FunctionResource, condition: Condition, signal: AbortSignal) {
     await this.#call(() => this.#source.setCondition?.(fn, condition), signal);
+  }
+
+  /** A catalog that has only `setCondition` gets the conditions, and none of the counts. */
+  async setStatus(fn: FunctionResource, status: FunctionStatus, signal: AbortSignal) {
+    const source = this.#source;
+    await this.#call(async (until) => {
+      if (source.setStatus) return source.setStatus(fn, status, until);
+      for (const condition of status.conditions ?? []) await source.setCondition?.(fn, condition);
+    }, signal);
   }
 
   async setFinalizer(fn: FunctionResource, name: string, isPresent: boolean, signal: AbortSignal) {

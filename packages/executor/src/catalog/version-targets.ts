@@ -5,9 +5,11 @@ import type {
   FunctionResource,
   FunctionSpec,
   NamespacedName,
+  Naming,
   VersionCatalog,
   VersionRecord,
 } from "@fnexec/core";
+import { versionKey } from "@fnexec/core/internal";
 import { splitQualifier } from "./names.js";
 import { withoutPolicy } from "./policy.js";
 
@@ -15,7 +17,11 @@ import { withoutPolicy } from "./policy.js";
  * Shows each version as a function of its own, named `function:version`. So the runtime and every
  * strategy give a version its own pods, limits and objects without knowing what a version is.
  */
-export function withVersionTargets(catalog: Catalog, versions: VersionCatalog): Catalog {
+export function withVersionTargets(
+  catalog: Catalog,
+  versions: VersionCatalog,
+  naming: Naming,
+): Catalog {
   const memo = new WeakMap<VersionRecord, { from: FunctionResource; target: FunctionResource }>();
 
   function targetsOf(fn: FunctionResource | undefined, records?: readonly VersionRecord[]) {
@@ -26,11 +32,11 @@ export function withVersionTargets(catalog: Catalog, versions: VersionCatalog): 
     const aliases = own.length > 0 ? versions.listAliases(fn.metadata) : [];
     return own.map((record) => {
       const isAliased = aliases.some((it) =>
-        [it.version, it.secondaryVersion].includes(record.name),
+        [it.version, it.secondaryVersion, it.retainedVersion].includes(record.name),
       );
       const last = memo.get(record);
       if (last?.from === fn && last.target.version?.isAliased === isAliased) return last.target;
-      const target = targetOf(fn, record, isAliased);
+      const target = targetOf(fn, record, isAliased, naming);
       memo.set(record, { from: fn, target });
       return target;
     });
@@ -47,10 +53,10 @@ export function withVersionTargets(catalog: Catalog, versions: VersionCatalog): 
     listFunctions: () => catalog.listFunctions().flatMap((fn) => [fn, ...targetsOf(fn)]),
     async readFunction(name, signal) {
       const [exact, split] = [await catalog.readFunction(name, signal), splitQualifier(name)];
-      const fn = exact || !split ? undefined : await catalog.readFunction(split.fn, signal);
-      return fn
-        ? named(targetsOf(fn, await versions.readVersions(fn.metadata, signal)), name)
-        : exact;
+      if (exact || !split) return exact;
+      const fn = await catalog.readFunction(split.fn, signal);
+      const records = fn && (await versions.readVersions(fn.metadata, signal, split.qualifier));
+      return named(targetsOf(fn, records), name);
     },
     getEnvironment: (name) => catalog.getEnvironment(name),
     listEnvironments: () => catalog.listEnvironments(),
@@ -69,12 +75,9 @@ export function withVersionTargets(catalog: Catalog, versions: VersionCatalog): 
         ];
         if (after.length > 0) announced.set(keyOf(name), after);
         else announced.delete(keyOf(name));
-        const left = new Map(before.map((it) => [it.metadata.uid, it]));
-        const changes = after.map((current) => ({
-          previous: left.get(current.metadata.uid),
-          current,
-        }));
-        for (const { metadata } of after) left.delete(metadata.uid);
+        const left = new Map(before.map((it) => [lifeOf(it), it]));
+        const changes = after.map((current) => ({ previous: left.get(lifeOf(current)), current }));
+        for (const it of after) left.delete(lifeOf(it));
         for (const previous of left.values()) tell({ kind: "Function", previous });
         for (const it of changes) if (it.previous !== it.current) tell({ kind: "Function", ...it });
       };
@@ -97,6 +100,9 @@ export function withVersionTargets(catalog: Catalog, versions: VersionCatalog): 
     ownerReferenceOf:
       catalog.ownerReferenceOf &&
       ((owner) => catalog.ownerReferenceOf!(declaredFunction(owner as FunctionResource))),
+    setStatus:
+      catalog.setStatus &&
+      (async (fn, ...change) => (fn.version ? undefined : catalog.setStatus?.(fn, ...change))),
     setCondition: async (fn, condition) =>
       fn.version ? undefined : catalog.setCondition?.(fn, condition),
     setFinalizer:
@@ -105,17 +111,28 @@ export function withVersionTargets(catalog: Catalog, versions: VersionCatalog): 
   };
 }
 
+/** A deleted version's name can be used again, and under Fission's naming its key then recurs too. */
+function lifeOf({ metadata }: FunctionResource): string {
+  return `${metadata.uid}/${metadata.generation}`;
+}
+
+/** The key is stored in labels and selectors, so the way it is made must never change. */
+function keyOfVersion({ name, functionUid, generation, spec }: VersionRecord, naming: Naming) {
+  if (naming.versionLabel) return versionKey(functionUid, name);
+  return `${digest([functionUid, name, generation, withoutPolicy(spec)])}-${digest(functionUid)}`;
+}
+
 function targetOf(
   fn: FunctionResource,
   record: VersionRecord,
   isAliased: boolean,
+  naming: Naming,
 ): FunctionResource {
   const { name, generation, spec, annotations = fn.metadata.annotations } = record;
   const metadata = {
     ...fn.metadata,
     name: `${fn.metadata.name}:${name}`,
-    // This key is stored in labels and selectors, so the way it is made must never change.
-    uid: `${digest([fn.metadata.uid, name, generation, withoutPolicy(spec)])}-${digest(fn.metadata.uid)}`,
+    uid: keyOfVersion(record, naming),
     resourceVersion: `${fn.metadata.resourceVersion}-${digest([spec, isAliased])}`,
     generation,
     annotations,

@@ -1,5 +1,14 @@
 import { kinds, onAbort } from "@fnexec/core";
-import type { Indexer, KubeObject, Naming, Pod, ResourceKind, WatchCache } from "@fnexec/core";
+import type {
+  Indexer,
+  KubeObject,
+  Naming,
+  OwnerRole,
+  Pod,
+  ResourceKind,
+  WatchCache,
+} from "@fnexec/core";
+import { ownerUidOf } from "@fnexec/core/internal";
 import type { Watches } from "./watches.js";
 
 const indexesByNaming = new WeakMap<Naming, Record<string, Indexer<KubeObject>>>();
@@ -10,13 +19,15 @@ export function ownedCache<T extends KubeObject>(
   naming: Naming,
   kind: ResourceKind<T>,
 ): WatchCache<T> {
-  const byLabel =
-    (key: string): Indexer<KubeObject> =>
-    ({ metadata }) =>
-      metadata.labels?.[key] ? [metadata.labels[key]] : [];
+  const byOwner =
+    (role: OwnerRole): Indexer<KubeObject> =>
+    (object) => {
+      const uid = ownerUidOf(naming, role, object);
+      return uid ? [uid] : [];
+    };
   const indexes = indexesByNaming.get(naming) ?? {
-    function: byLabel(naming.keys.functionUid),
-    environment: byLabel(naming.keys.environmentUid),
+    function: byOwner("function"),
+    environment: byOwner("environment"),
   };
   indexesByNaming.set(naming, indexes);
   const isPod = kind.apiVersion === kinds.Pod.apiVersion && kind.kind === kinds.Pod.kind;

@@ -68,7 +68,7 @@ export class Watches {
     );
     if (shared) return shared.informer as unknown as WatchCache<T>;
 
-    const { cluster: kube, clock, logger, namespaces } = this.#parts;
+    const { cluster: kube, clock, logger } = this.#parts;
     const informer = new Informer({
       kube,
       kind,
@@ -78,7 +78,7 @@ export class Watches {
       fieldSelector,
       transform,
       indexes,
-      namespaces: namespaces.list(scope),
+      namespaces: this.#namespacesOf(scope),
       onError: (error, { synced }) => this.#failed(watch, error, synced),
     });
     const watch = { key, kind, request, scope, informer } as unknown as Watch;
@@ -156,7 +156,7 @@ export class Watches {
   prune(namespace: string): void {
     const { namespaces } = this.#parts;
     for (const { informer, scope } of this.#watches) {
-      const needed = namespaces.list(scope);
+      const needed = this.#namespacesOf(scope);
       for (const name of namespaces.expand(namespace, scope)) {
         if (needed !== "all" && !needed.includes(name)) informer.removeNamespace(name);
       }
@@ -175,6 +175,13 @@ export class Watches {
       objects: informer.size,
       staleMs: now - informer.lastContactAt,
     }));
+  }
+
+  #namespacesOf(scope: NamespaceScope): string[] | "all" {
+    const { namespaces } = this.#parts;
+    const served = namespaces.list();
+    if (served === "all") return "all";
+    return [...new Set(served.flatMap((it) => namespaces.expand(it, scope)))];
   }
 
   #failed(watch: Watch, error: unknown, synced: boolean): void {

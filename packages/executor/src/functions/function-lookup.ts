@@ -48,6 +48,13 @@ export class FunctionLookup {
     return `${fn}:${chooseVersion(alias, affinityKey, hasPodOfKey)}`;
   }
 
+  /** Whether the name is an alias that shares its calls between two versions. */
+  isSplit(id: FunctionId): boolean {
+    const key = keyOfId(id);
+    if (!key.includes(":") || this.#parts.targets.fresh(key)) return false;
+    return Boolean(this.#aliasOf(key)?.alias?.secondaryVersion);
+  }
+
   /** The warm path: the revision at a routed name, if nothing suggests that it is out of date. */
   find(key: string, id: FunctionId): Revision | undefined {
     const revision = this.#parts.targets.fresh(key);

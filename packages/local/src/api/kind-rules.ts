@@ -48,6 +48,9 @@ export const STANDARD_KINDS: readonly KindRules[] = [
   customResource(kinds.Function),
   customResource(kinds.Environment),
   customResource(kinds.Package),
+  customResource(kinds.FunctionVersion),
+  customResource(kinds.FunctionAlias),
+  customResource(kinds.FissionTenant),
   rules<Pod>(kinds.Pod, {
     status: { initial: { phase: "Pending" } },
     isNewGeneration: contentChanged,
