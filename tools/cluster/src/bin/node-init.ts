@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { serveCommands } from "../commands.js";
 import { adminProbe, startComponents } from "../control-plane/components.js";
 import { NODE_NAME } from "../control-plane/credentials.js";
+import { featureGatesOf } from "../control-plane/options.js";
 import type { ClusterOptions } from "../control-plane/options.js";
 import { Daemons } from "../daemons.js";
 import { GATEWAY, writeNodeConfiguration } from "../node/configuration.js";
@@ -40,6 +41,7 @@ await start(
   "--config=kubelet.json",
   "--kubeconfig=kubelet.kubeconfig",
   `--node-ip=${GATEWAY}`,
+  `--feature-gates=${featureGatesOf(options)}`,
   named,
 );
 await start("coredns", "-conf", "Corefile");

@@ -11,6 +11,7 @@ import { kubectlFor } from "../test-cluster.js";
 import type { ClusterFacts } from "../test-cluster.js";
 import { installCrds } from "./crds.js";
 import { writeCredentials } from "./credentials.js";
+import { featureGatesOf } from "./options.js";
 import type { ClusterOptions } from "./options.js";
 
 export interface Placement {
@@ -80,7 +81,7 @@ export async function startComponents(
       "kubelet-client-key": "pki/kubelet-client.key",
       "kubelet-preferred-address-types": "InternalIP",
       // With this etcd, a watch without a resourceVersion fails otherwise.
-      "feature-gates": "WatchList=false",
+      "feature-gates": `WatchList=false,${featureGatesOf(options)}`,
     });
     await daemons.waitUntil("the API server is ready", () => answers("/readyz"));
   }
@@ -92,6 +93,7 @@ export async function startComponents(
   const shared = {
     "secure-port": 0,
     "leader-elect": false,
+    "feature-gates": featureGatesOf(options),
     ...(options.defaultRateLimits ? {} : { "kube-api-qps": 500, "kube-api-burst": 1000 }),
   };
   await start("kube-scheduler", { ...shared, kubeconfig: "scheduler.kubeconfig" });

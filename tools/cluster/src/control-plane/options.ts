@@ -7,4 +7,13 @@ export interface ClusterOptions {
   fsync?: boolean;
   /** A file or folder of CRDs, or false for none. Default: `FISSION_CRDS` if set, else ours. */
   crds?: string | false;
+  /** Kubernetes' feature gates, such as `ImageVolume=true`. Default: `FNEXEC_FEATURE_GATES`. */
+  featureGates?: string;
+}
+
+/** The value of `--feature-gates` for every component. */
+export function featureGatesOf({
+  featureGates = process.env.FNEXEC_FEATURE_GATES,
+}: ClusterOptions): string {
+  return featureGates ?? "";
 }

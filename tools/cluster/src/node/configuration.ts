@@ -1,5 +1,5 @@
 import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { ClusterOptions } from "../control-plane/options.js";
 import { run } from "../programs.js";
 import { imageReference } from "./images.js";
@@ -7,6 +7,8 @@ import { CNI_DIR } from "./requirements.js";
 
 /** The bridge's address, which pods can reach. `scripts/node.sh` sets it up. */
 export const GATEWAY = "10.244.0.1";
+/** Where a test may serve images over plain HTTP, to the kubelet and to pods alike. */
+export const REGISTRY = `${GATEWAY}:5000`;
 const POD_RANGE = "10.244.0.0/24";
 
 /** Writes the settings of containerd, CNI, the kubelet, kube-proxy and CoreDNS. */
@@ -17,13 +19,16 @@ export async function writeNodeConfiguration(
   const maxOpenFiles = Number(await run("sh", ["-c", "ulimit -Hn"]));
   const files = {
     "containerd.toml": containerd(stateDir),
+    [`registries/${REGISTRY}/hosts.toml`]: `server = "http://${REGISTRY}"\n[host."http://${REGISTRY}"]\n`,
     "cni/10-bridge.conflist": JSON.stringify(BRIDGE),
     "kubelet.json": JSON.stringify(kubelet(stateDir, maxOpenFiles, options)),
     "kube-proxy.json": JSON.stringify(kubeProxy(stateDir)),
     Corefile: coreDns(stateDir),
   };
-  await mkdir(join(stateDir, "cni"));
-  for (const [name, text] of Object.entries(files)) await writeFile(join(stateDir, name), text);
+  for (const [name, text] of Object.entries(files)) {
+    await mkdir(dirname(join(stateDir, name)), { recursive: true });
+    await writeFile(join(stateDir, name), text);
+  }
 }
 
 const BRIDGE = {
@@ -44,6 +49,7 @@ const BRIDGE = {
   ],
 };
 
+/** In the format of containerd 1.6, which containerd 2 converts when it starts. */
 function containerd(stateDir: string): string {
   const unused = ["aufs", "btrfs", "devmapper", "zfs"].map(
     (it) => `io.containerd.snapshotter.v1.${it}`,
@@ -58,6 +64,8 @@ disabled_plugins = ${JSON.stringify(["io.containerd.internal.v1.opt", ...unused]
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "${CNI_DIR}"
   conf_dir = "${stateDir}/cni"
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = "${stateDir}/registries"
 `;
 }
 

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { sendCommand } from "../commands.js";
 import { currentCluster } from "../test-cluster.js";
 import type { TestCluster } from "../test-cluster.js";
+import { REGISTRY } from "./configuration.js";
 import { imageReference } from "./images.js";
 import type { ImageSpec } from "./images.js";
 import { IMAGES } from "./standard-images.js";
@@ -9,6 +10,8 @@ import { IMAGES } from "./standard-images.js";
 /** A cluster whose pods are real. Pod IPs and Service names can be dialled as they are. */
 export interface TestNode extends TestCluster {
   images: typeof IMAGES;
+  /** The `host:port` at which a test may run a registry. The node pulls from it over plain HTTP. */
+  registry: string;
   /** Packs an image, gives it to the node, and resolves to its reference for a pod spec. */
   importImage(this: void, spec: ImageSpec): Promise<string>;
   /** Sends SIGKILL, as the kernel does when memory runs out. Takes a `containerID`. */
@@ -22,6 +25,7 @@ export async function currentNode(): Promise<TestNode> {
   return {
     ...cluster,
     images: IMAGES,
+    registry: REGISTRY,
     killContainer: (id) =>
       sendCommand(cluster.stateDir, "killContainer", id.replace("containerd://", "")),
     async importImage(spec) {
