@@ -1,6 +1,7 @@
 import { ExecutorError, messageOf } from "@fnexec/core";
 import type { AcquireOptions, AddressFault, NamespacedName } from "@fnexec/core";
 import { MAX_NAME_LENGTH } from "@fnexec/core/internal";
+import { toShortAddress } from "./service-addresses.js";
 import type { CommandInput } from "./wire-names.js";
 
 // Every parser here returns what the executor needs of a request body, or throws `invalid_request`
@@ -12,7 +13,7 @@ export interface FunctionIdentity extends NamespacedName {
 }
 
 export interface TapRecord {
-  /** Without a scheme. */
+  /** Without a scheme. A Service's is in its short form. */
   address: string;
   functionUid: string | undefined;
   /** Empty counts as `poolmgr`. */
@@ -45,7 +46,10 @@ export function parseJson(body: Buffer): unknown {
   }
 }
 
-/** The identity of a whole Function. Its spec is never trusted, so it is not read. */
+/**
+ * Reads which function, or which version of it, a whole Function asks for. The spec in a request is
+ * never trusted, so it is not read.
+ */
 export function parseFunction(json: unknown, path = ""): FunctionIdentity {
   const at = path ? `${path}.metadata` : "metadata";
   const metadata = fieldsOf(member(fieldsOf(json, path), "metadata"), at);
@@ -83,7 +87,7 @@ export function parseTap(json: unknown, path = ""): TapRecord {
   const start = url.startsWith("http://") ? "http://".length : 0;
   const end = url.indexOf("/", start);
   return {
-    address: url.slice(start, end < 0 ? undefined : end),
+    address: toShortAddress(url.slice(start, end < 0 ? undefined : end)),
     functionUid: text(metadata, "uid", join(path, "FnMetadata")) || undefined,
     executorType: text(record, "FnExecutorType", path) || "poolmgr",
   };

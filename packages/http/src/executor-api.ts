@@ -1,5 +1,5 @@
-import { ExecutorError } from "@fnexec/core";
-import type { Executor, ExecutorState, FunctionId } from "@fnexec/core";
+import { ExecutorError, describeObject, keyOf } from "@fnexec/core";
+import type { Executor, ExecutorState } from "@fnexec/core";
 import { quote } from "@fnexec/core/internal";
 import {
   invalidRequest,
@@ -9,20 +9,73 @@ import {
   parseList,
   parseTap,
 } from "./envelopes.js";
+import type { FunctionIdentity } from "./envelopes.js";
 import type { Exchange } from "./exchange.js";
+import { reportRejection } from "./metrics/rejections.js";
 import type { HandlerRoute, HandlerRoutes } from "./route.js";
+import { toAbsoluteAddress } from "./service-addresses.js";
+import { snapshotJson } from "./snapshot-json.js";
 
 /** All that Fission's CRD lets a Function name. Other strategies are chosen by annotation. */
 const FISSION_TYPES = ["poolmgr", "newdeploy", "container"];
 
 /** The routes that Fission's router calls, and the probes. */
-export function executorApi(executor: Executor): HandlerRoutes {
+export function executorApi(
+  executor: Executor,
+  options: { clusterDomain?: string; maxPendingStarts?: number } = {},
+): HandlerRoutes {
   const { addresses } = executor;
+  const { clusterDomain, maxPendingStarts = Infinity } = options;
+  /** How many calls of `ensureCapacity` are waiting, by function or version. */
+  const pendingStarts = new Map<string, number>();
 
-  async function checkOut(exchange: Exchange, fn: FunctionId): Promise<void> {
-    const slot = await addresses.checkOut(fn, exchange);
-    if (!exchange.clientLeft) exchange.reply(200, slot.address);
-    else if (slot.leased) addresses.checkIn(slot.address, slot.function.uid);
+  async function checkOut(exchange: Exchange, fn: FunctionIdentity): Promise<void> {
+    try {
+      const { address, leased, function: found } = await addresses.checkOut(fn, exchange);
+      if (!exchange.clientLeft) {
+        exchange.reply(200, clusterDomain ? toAbsoluteAddress(address, clusterDomain) : address);
+      } else if (leased) addresses.checkIn(address, found.uid);
+    } catch (error) {
+      const isAtLimit = error instanceof ExecutorError && error.code === "capacity_exceeded";
+      if (isAtLimit) reportRejection(executor, fn);
+      throw error;
+    }
+  }
+
+  async function ensureCapacity(exchange: Exchange, body: Buffer): Promise<void> {
+    const fn = parseCapacityRequest(parseJson(body));
+    const key = keyOf(fn);
+    const pending = pendingStarts.get(key) ?? 0;
+    if (pending >= maxPendingStarts) {
+      reportRejection(executor, fn);
+      throw new ExecutorError(`${pending} requests for a new pod are waiting, which is the limit`, {
+        code: "capacity_exceeded",
+        phase: "queue",
+        object: describeObject("Function", fn),
+        retryable: true,
+      });
+    }
+    pendingStarts.set(key, pending + 1);
+    exchange.fresh = true;
+    await checkOut(exchange, fn).finally(() => {
+      const left = pendingStarts.get(key)! - 1;
+      if (left > 0) pendingStarts.set(key, left);
+      else pendingStarts.delete(key);
+    });
+  }
+
+  async function debugInfo(exchange: Exchange): Promise<void> {
+    const chunks = await snapshotJson(executor);
+    // prettier-ignore
+    exchange.writeHead(200, [
+      "Content-Type", "application/json",
+      "Content-Length", String(chunks.reduce((sum, chunk) => sum + chunk.length, 0)),
+      "X-Content-Type-Options", "nosniff",
+      "Vary", "Origin",
+      "X-Fission-Request-ID", exchange.requestId,
+    ]);
+    for (const chunk of chunks) exchange.response.write(chunk);
+    exchange.response.end();
   }
 
   function tapServices(exchange: Exchange, body: Buffer): void {
@@ -62,18 +115,12 @@ export function executorApi(executor: Executor): HandlerRoutes {
     "/v2/getServiceForFunction": forRouter((exchange, body) =>
       checkOut(exchange, parseFunction(parseJson(body))),
     ),
-    "/v2/ensureCapacity": forRouter((exchange, body) => {
-      exchange.fresh = true;
-      return checkOut(exchange, parseCapacityRequest(parseJson(body)));
-    }),
+    "/v2/ensureCapacity": forRouter(ensureCapacity),
     "/v2/tapServices": forRouter(tapServices),
     "/v2/unTapService": forRouter(unTapService),
     // Old routers still call this. Fission's executor ignores it too.
     "/v2/tapService": forRouter((exchange) => exchange.reply(200)),
-    "/v2/debugInfo": {
-      method: "GET",
-      answer: (exchange) => exchange.replyJson(executor.snapshot()),
-    },
+    "/v2/debugInfo": { method: "GET", answer: debugInfo },
     "/healthz": { method: "GET", probe: true, answer: (exchange) => exchange.reply(200, "ok\n") },
     "/readyz": { method: "GET", probe: true, answer: readiness },
   };
