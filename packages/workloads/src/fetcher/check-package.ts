@@ -10,11 +10,11 @@ import type { FunctionResource, PackageResource, StrategyHost, WatchCache } from
 
 const FIELD = "spec.package.packageref";
 
-/** Caches each Package's build status, and nothing of its code. Call it ahead of `checkPackage`. */
+/** Caches each Package's build status and OCI image, but no code. Call it ahead of `checkPackage`. */
 export function watchPackages(host: StrategyHost): WatchCache<PackageResource> {
   return host.watch(kinds.Package, {
     namespaces: "functions",
-    transform: statusOnly,
+    transform: withoutCode,
     optional: true,
   });
 }
@@ -48,13 +48,14 @@ export function isBuilt(found: PackageResource | undefined): boolean {
   return found?.status?.buildstatus === "succeeded" || found?.status?.buildstatus === "none";
 }
 
-function statusOnly({
+function withoutCode({
   metadata: { name, namespace, uid, resourceVersion },
+  spec,
   status,
 }: PackageResource): PackageResource {
   return {
     metadata: { name, namespace, uid, resourceVersion },
-    spec: {},
+    spec: { deployment: { oci: spec?.deployment?.oci } },
     status: { buildstatus: status?.buildstatus },
   };
 }

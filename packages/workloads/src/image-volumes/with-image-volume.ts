@@ -1,9 +1,11 @@
 import { invalidSpec } from "@fnexec/core";
 import type { Container, PodSpec, PodTemplate } from "@fnexec/core";
-import { FETCHER_CONTAINER, TOKEN_VOLUME } from "../fetcher/fetcher-names.js";
+import { CODE_DIRECTORY, FETCHER_CONTAINER, TOKEN_VOLUME } from "../fetcher/fetcher-names.js";
 import type { PackageImage } from "./package-image.js";
 
 const VOLUME = "oci-package-image";
+/** Where the code is loaded from, unless the Environment has version 1 or is `infinite`. */
+export const DEPLOYMENT_PATH = `${CODE_DIRECTORY}/deployarchive`;
 
 /**
  * Mounts the image read-only at `mountPath`, in the runtime and in the fetcher, which then finds the

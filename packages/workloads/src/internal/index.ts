@@ -9,3 +9,14 @@ export { specializedInputs, specializedTemplate } from "../pod/specialized-templ
 export { checkVariableNamespace } from "../pod/with-variables.js";
 export { checkResources } from "../pod/check-overlay.js";
 export { overrideResources } from "../pod/override-resources.js";
+export { ImageVolumes } from "../image-volumes/image-volumes.js";
+export { VOLUME_DROPPED, mountFault } from "../image-volumes/mount-fault.js";
+export type { MountFault } from "../image-volumes/mount-fault.js";
+export type { PackageImage } from "../image-volumes/package-image.js";
+export {
+  DEPLOYMENT_PATH,
+  hasFetcher,
+  imageVolumeOf,
+  withImageVolume,
+  withoutFetcher,
+} from "../image-volumes/with-image-volume.js";
