@@ -44,8 +44,7 @@ export function imageVolumeOf({
   volumes,
   containers,
 }: PodSpec): { reference: string; subPath: string; mountPath: string } | undefined {
-  const volume = volumes?.find(({ name }) => name === VOLUME);
-  const { reference } = (volume?.image ?? {}) as { reference?: string };
+  const reference = volumes?.find(({ name }) => name === VOLUME)?.image?.reference;
   const mount = containers.flatMap((it) => it.volumeMounts ?? []).find((it) => it.name === VOLUME);
   if (!reference || !mount) return undefined;
   return { reference, subPath: mount.subPath ?? "", mountPath: mount.mountPath };
