@@ -8,6 +8,7 @@ import { WatchHub } from "./api/watch-hub.js";
 import { DeploymentController } from "./controllers/deployment-controller.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { JobController } from "./controllers/job-controller.js";
+import { ImageVolumes } from "./node/image-volumes.js";
 import { IpPool } from "./node/ip-pool.js";
 import { Kubelet } from "./node/kubelet.js";
 import type { PodControls } from "./node/kubelet.js";
@@ -66,12 +67,15 @@ export async function startLocalCluster(options: LocalClusterOptions = {}): Prom
     : new LoopbackNetwork(store, podPorts, await reservePort(), logger);
   const watches = new WatchHub(store, clock, options.watchHistory ?? 1000);
   const kube = new MemoryClient(api, watches, () => loopback?.updating);
-  const processes = simulated ? undefined : new ProcessRuntime({ store, kube, images, logger });
+  const imageVolumes = new ImageVolumes(options);
+  const processes = simulated
+    ? undefined
+    : new ProcessRuntime({ store, kube, images, imageVolumes, logger });
   const runtime = processes ?? simulatedRuntime(clock, simulated ?? {});
   const deployments = new DeploymentController(api, clock, logger);
   const jobs = new JobController(api, clock, logger);
   const collector = new GarbageCollector(api, logger);
-  const kubelet = new Kubelet({ api, clock, runtime, ips }, logger);
+  const kubelet = new Kubelet({ api, clock, runtime, ips, imageVolumes }, logger);
   const watch = options.watch ?? false;
   const specs = dir ? new LiveSpecs({ dir, watch, kube, store, logger, onSpecs }) : undefined;
 

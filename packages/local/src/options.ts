@@ -4,12 +4,14 @@ import { nonEmptyString, numberFrom, oneOf, wholeNumber, withMethods } from "@fn
 import type { OptionRule } from "@fnexec/core/internal";
 import type { ApiOptions } from "./api/api-server.js";
 import { isJsonObject } from "./api/json.js";
+import { IMAGE_VOLUME_SUPPORT } from "./node/image-volumes.js";
+import type { ImageVolumeOptions } from "./node/image-volumes.js";
 import { MAX_POD_IPS } from "./node/ip-pool.js";
 import type { SimulatedPodOptions } from "./node/simulated-runtime.js";
 import type { ImageMap } from "./processes/programs.js";
 import type { SpecsReport } from "./specs/live-specs.js";
 
-export interface LocalClusterOptions extends ApiOptions {
+export interface LocalClusterOptions extends ApiOptions, ImageVolumeOptions {
   /** A Fission spec folder to apply before the cluster is returned. */
   specs?: string;
   /**
@@ -57,12 +59,15 @@ const SIMULATED_PODS: OptionTypes<SimulatedPodOptions> = {
 
 /** Throws `invalid_options` with the name of the first bad option. */
 export function checkOptions(options: LocalClusterOptions): void {
-  const images = isJsonObject(options?.images) ? Object.keys(options.images) : [];
+  const each = (map: unknown, rule: OptionRule): Record<string, OptionRule> =>
+    Object.fromEntries(Object.keys(isJsonObject(map) ? map : {}).map((key) => [key, rule]));
   checkOptionTypes("startLocalCluster", options, {
     specs: nonEmptyString,
     watch: "boolean",
     onSpecs: "function",
-    images: Object.fromEntries(images.map((image) => [image, imageCommand])),
+    images: each(options?.images, imageCommand),
+    volumeImages: each(options?.volumeImages, nonEmptyString),
+    imageVolumes: oneOf(...IMAGE_VOLUME_SUPPORT),
     pods: typeof options?.pods === "string" ? oneOf("processes") : SIMULATED_PODS,
     clock: withMethods("now", "setTimer"),
     logger: withMethods("info", "warn", "error"),

@@ -10,11 +10,12 @@ import type {
   Pod,
   ResourceKind,
 } from "@fnexec/core";
+import type { ImageVolumeOptions } from "../node/image-volumes.js";
 import { admit } from "./admission.js";
 import { Identifiers } from "./identifiers.js";
 import { JOB_RULES } from "./job-rules.js";
 import { copy, equal, mergePatch, timestamp } from "./json.js";
-import { STANDARD_KINDS, customResource } from "./kind-rules.js";
+import { STANDARD_KINDS, customResource, droppingImageVolumes } from "./kind-rules.js";
 import type { KindRules } from "./kind-rules.js";
 import { ApiStore, isKind } from "./api-store.js";
 import type { StoreWrite } from "./api-store.js";
@@ -52,7 +53,7 @@ export class ApiServer {
   readonly #ids: Identifiers;
   readonly #strictNamespaces: boolean;
 
-  constructor(clock: Clock, options: ApiOptions) {
+  constructor(clock: Clock, options: ApiOptions & ImageVolumeOptions) {
     this.#clock = clock;
     this.#ids = new Identifiers(options.seed ?? 1);
     this.#strictNamespaces = options.strictNamespaces ?? false;
@@ -60,7 +61,8 @@ export class ApiServer {
     // Jobs come first, so that a kind named Job in `extraKinds` replaces them with plain storage.
     const extraKinds = (options.extraKinds ?? []).map(customResource);
     for (const rules of [JOB_RULES, ...extraKinds, ...STANDARD_KINDS]) {
-      this.#rules.set(rules.kind.kind, rules);
+      const isGateOff = options.imageVolumes === "no-api";
+      this.#rules.set(rules.kind.kind, isGateOff ? droppingImageVolumes(rules) : rules);
     }
     this.create(kinds.Namespace, { metadata: { name: "default" } });
     for (const { kind } of options.withoutKinds ?? []) this.#rules.delete(kind);

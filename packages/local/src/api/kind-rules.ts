@@ -1,6 +1,15 @@
 import { defineKind, kinds } from "@fnexec/core";
-import type { Deployment, KubeObject, Labels, Pod, PodTemplate, ResourceKind } from "@fnexec/core";
+import type {
+  Deployment,
+  KubeObject,
+  Labels,
+  Pod,
+  PodSpec,
+  PodTemplate,
+  ResourceKind,
+} from "@fnexec/core";
 import { isDnsLabel } from "@fnexec/core/internal";
+import { dropImageVolumes } from "../node/image-volumes.js";
 import { defaultDeployment, defaultPodSpec, defaultSecret, defaultService } from "./defaults.js";
 import { equal } from "./json.js";
 import { isPathSegment, isServiceName } from "./name-formats.js";
@@ -42,6 +51,20 @@ const contentChanged = (next: KubeObject, old: KubeObject) => !equal(content(nex
 
 export function customResource(kind: ResourceKind): KindRules {
   return { kind, custom: true, status: {}, isNewGeneration: contentChanged };
+}
+
+/** The rules of a kind as they are while the feature gate ImageVolume is off. */
+export function droppingImageVolumes(given: KindRules): KindRules {
+  if (given.custom) return given;
+  return {
+    ...given,
+    fill(next, old, serial) {
+      const { spec } = next as { spec?: Partial<PodSpec> & { template?: PodTemplate } };
+      const pod = spec?.template?.spec ?? spec;
+      if (pod?.containers) dropImageVolumes(pod as PodSpec);
+      given.fill?.(next, old, serial);
+    },
+  };
 }
 
 export const STANDARD_KINDS: readonly KindRules[] = [

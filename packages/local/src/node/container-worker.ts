@@ -23,6 +23,8 @@ export interface ContainerContext {
   sandbox(): Sandbox;
   /** Throws when a Secret or ConfigMap is missing. */
   env(container: Container): Record<string, string>;
+  /** Why one of the container's image volumes cannot be mounted. */
+  mountObstacle(): { reason: string; message: string } | undefined;
   changed(): void;
 }
 
@@ -92,6 +94,8 @@ export class ContainerWorker {
       const message = `failed to pull image "${image}": the local cluster has no command for it (see its "images" option)`;
       return this.#enter({ waiting: { reason: "ErrImagePull", message } });
     }
+    const waiting = this.#context.mountObstacle();
+    if (waiting) return this.#enter({ waiting });
     const run: { startedAt: number; handle?: RunningContainer } = { startedAt: clock.now() };
     try {
       const env = this.#context.env(this.#spec);

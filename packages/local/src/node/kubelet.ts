@@ -1,12 +1,9 @@
 import { kinds } from "@fnexec/core";
-import type { Clock, Logger, NamespacedName, Pod } from "@fnexec/core";
-import type { ApiServer } from "../api/api-server.js";
+import type { Logger, NamespacedName, Pod } from "@fnexec/core";
 import { isKind, isWriteOf } from "../api/api-store.js";
 import type { StoreWrite } from "../api/api-store.js";
 import { DirtySet } from "../controllers/dirty-set.js";
-import type { ContainerRuntime } from "./container-runtime.js";
 import type { ContainerWorker } from "./container-worker.js";
-import type { IpPool } from "./ip-pool.js";
 import { PodWorker } from "./pod-worker.js";
 import type { NodeContext } from "./pod-worker.js";
 import { endpointsOf, serviceAt } from "./service-endpoints.js";
@@ -27,7 +24,7 @@ export interface PodControls {
   setReady(pod: NamespacedName, ready: boolean): void;
   /** Adds a line to the log of a running container, by default the first. */
   print(pod: NamespacedName, line: string, container?: string): void;
-  /** While on, containers of this image that have yet to start wait in `ErrImagePull`. */
+  /** While on, containers that run or mount this image, and have yet to start, wait in `ErrImagePull`. */
   failImage(image: string, on?: boolean): void;
   /** While on, containers of this image exit as they start, and go into `CrashLoopBackOff`. */
   crashLoop(image: string, on?: boolean): void;
@@ -40,10 +37,7 @@ export class Kubelet implements PodControls {
   readonly #blocked = new Set<PodWorker>();
   readonly #dirty: DirtySet<string>;
 
-  constructor(
-    parts: { api: ApiServer; clock: Clock; runtime: ContainerRuntime; ips: IpPool<PodWorker> },
-    logger: Logger,
-  ) {
+  constructor(parts: Omit<NodeContext, "faults" | "changed">, logger: Logger) {
     this.#dirty = new DirtySet((uid) => this.#sync(uid), logger);
     const faults = { unpullable: new Set<string>(), crashing: new Set<string>() };
     this.#node = { ...parts, faults, changed: (uid) => this.#dirty.add(uid) };

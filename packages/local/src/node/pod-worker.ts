@@ -6,6 +6,7 @@ import { containerEnv } from "./container-env.js";
 import type { ContainerRuntime, Sandbox } from "./container-runtime.js";
 import { ContainerWorker } from "./container-worker.js";
 import type { ImageFaults } from "./container-worker.js";
+import type { ImageVolumes } from "./image-volumes.js";
 import type { IpPool } from "./ip-pool.js";
 
 export interface NodeContext {
@@ -14,6 +15,7 @@ export interface NodeContext {
   runtime: ContainerRuntime;
   ips: IpPool<PodWorker>;
   faults: ImageFaults;
+  imageVolumes: ImageVolumes;
   /** Asks for a `sync` of the pod. */
   changed(uid: string): void;
 }
@@ -46,7 +48,9 @@ export class PodWorker {
     this.containers = pod.spec.containers.map((spec) => {
       const env = () =>
         containerEnv(node.api.store, { ...this.#pod, status: { podIP: this.#ip } }, spec);
-      return new ContainerWorker(spec, { ...context, env });
+      const mountObstacle = () =>
+        node.imageVolumes.obstacleTo(pod.spec, spec, node.faults.unpullable);
+      return new ContainerWorker(spec, { ...context, env, mountObstacle });
     });
     this.sandbox = node.runtime.open(pod, (error) => {
       if (error) this.#failure = { reason: "FailedCreatePodSandBox", message: messageOf(error) };

@@ -4,6 +4,7 @@ import { fissionNaming, keyOf, kinds, messageOf, ownNaming } from "@fnexec/core"
 import type { Container, KubeClient, Logger, Pod } from "@fnexec/core";
 import type { StoreView } from "../api/api-store.js";
 import type { ContainerReport, RunningContainer, Sandbox } from "../node/container-runtime.js";
+import type { ImageVolumes } from "../node/image-volumes.js";
 import { ContainerCommands } from "./container-commands.js";
 import { reservePort } from "./port-reservation.js";
 import type { PortReservation } from "./port-reservation.js";
@@ -20,6 +21,7 @@ export interface SandboxContext {
   store: StoreView;
   kube: KubeClient;
   images: ImageMap;
+  imageVolumes: ImageVolumes;
   logger: Logger;
   watchdog: Watchdog;
   folder: string;
@@ -64,9 +66,9 @@ export class ProcessSandbox implements Sandbox {
     env: Record<string, string>,
     report: ContainerReport,
   ): RunningContainer {
-    const { store, images, kube, watchdog } = this.#context;
+    const { images, kube, watchdog } = this.#context;
     const pod = this.#pod;
-    const root = mountVolumes(store, pod, container, this.#folder);
+    const root = mountVolumes(this.#context, pod, container, this.#folder);
     const logger = this.#loggerOf(container);
     const [terminate, kill] = [new AbortController(), new AbortController()];
     const program = programOf(pod, container, images)!;

@@ -1,8 +1,9 @@
-import { lstatSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, lstatSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Container, Pod } from "@fnexec/core";
 import type { StoreView } from "../api/api-store.js";
 import { podField, readData } from "../node/container-env.js";
+import type { ImageVolumes } from "../node/image-volumes.js";
 
 interface DataSource {
   name?: string;
@@ -17,6 +18,7 @@ interface VolumeSource {
   downwardAPI?: { items?: { path: string; fieldRef?: { fieldPath: string } }[] };
   projected?: { sources?: VolumeSource[] };
   serviceAccountToken?: object;
+  image?: { reference: string };
 }
 
 /** Joins as a container would see it: `..` stops at `root`. */
@@ -34,7 +36,7 @@ export function containerRoot(podFolder: string, container: Container): string {
  * volume, and returns it. Throws when a Secret or ConfigMap is missing.
  */
 export function mountVolumes(
-  store: StoreView,
+  { store, imageVolumes }: { store: StoreView; imageVolumes: ImageVolumes },
   pod: Pod,
   container: Container,
   podFolder: string,
@@ -52,6 +54,9 @@ export function mountVolumes(
       writeFileSync(under(folder, path), content);
     }
     const [target, link] = [under(folder, subPath), under(root, mountPath)];
+    // An image is copied, because nothing here can keep a pod from writing to it.
+    const image = volume.image && imageVolumes.folderOf(volume.image.reference, subPath);
+    if (image && !exists(target)) cpSync(image, target, { recursive: true });
     if (!exists(target)) mkdirSync(target, { recursive: true });
     addLink(link, target);
   }

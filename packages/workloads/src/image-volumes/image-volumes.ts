@@ -1,5 +1,10 @@
 import { abortable, digest, messageOf } from "@fnexec/core";
-import type { EnvironmentResource, FunctionResource, PodTemplate, StrategyHost } from "@fnexec/core";
+import type {
+  EnvironmentResource,
+  FunctionResource,
+  PodTemplate,
+  StrategyHost,
+} from "@fnexec/core";
 import type { MountFault } from "./mount-fault.js";
 import { packageImageOf } from "./package-image.js";
 import type { PackageImage } from "./package-image.js";

@@ -10,7 +10,10 @@ const MISSING_FOLDER = "fnexec-no-such-folder";
 const POLL_MS = 250;
 const PATIENCE_MS = 20_000;
 
-type Host = Pick<StrategyHost, "kube" | "clock" | "signal" | "ownerReferences" | "workloadNamespace">;
+type Host = Pick<
+  StrategyHost,
+  "kube" | "clock" | "signal" | "ownerReferences" | "workloadNamespace"
+>;
 
 /**
  * Finds out whether nodes honour an image volume's `subPath`. containerd 2.1 mounts the image's root
