@@ -135,8 +135,9 @@ export class Informer<T extends KubeObject> implements WatchCache<T> {
     return this.#store.get(name);
   }
 
-  list(): T[] {
-    return this.#store.list();
+  /** The objects of one namespace, or of all. */
+  list(namespace?: string): T[] {
+    return this.#store.list(namespace);
   }
 
   /** Throws a `RangeError` for an index that was not declared. */
@@ -152,9 +153,10 @@ export class Informer<T extends KubeObject> implements WatchCache<T> {
   /**
    * Resolves when the namespace has been listed. Rejects if that list fails, or if the caller
    * aborts. A new namespace that no caller waits for is then dropped, unless `keepTrying` is set.
+   * An informer that has no namespace yet can be given `undefined`, which stands for all.
    */
   async addNamespace(
-    namespace: string,
+    namespace: string | undefined,
     signal?: AbortSignal,
     { keepTrying = false }: { keepTrying?: boolean } = {},
   ): Promise<void> {
@@ -169,17 +171,21 @@ export class Informer<T extends KubeObject> implements WatchCache<T> {
       await scope.firstList.wait(signal);
     } finally {
       const abandoned = scope.provisional && scope.firstList.size === 0;
-      if (abandoned && this.#scopes.get(namespace) === scope) this.removeNamespace(namespace);
+      if (abandoned && this.#scopes.get(namespace) === scope) this.#removeScope(namespace);
     }
   }
 
   /** Its objects leave the cache as deletions. Does nothing when all namespaces are watched. */
   removeNamespace(namespace: string): void {
+    this.#removeScope(namespace);
+  }
+
+  #removeScope(namespace: string | undefined): void {
     const scope = this.#scopes.get(namespace);
     if (!scope) return;
     this.#scopes.delete(namespace);
     scope.reflector.stop();
-    scope.firstList.reject(this.#notRunning(`no longer watches ${namespace}`));
+    scope.firstList.reject(this.#notRunning(`no longer watches ${namespace ?? "the cluster"}`));
     for (const { metadata } of this.#store.list(namespace)) this.#store.delete(metadata);
     this.#checkSynced();
   }

@@ -24,6 +24,7 @@ import { Throttler } from "@fnexec/throttler";
 import { container as globalContainer } from "tsyringe";
 import type { DependencyContainer, InjectionToken } from "tsyringe";
 import { crdCatalog } from "./catalog/crd-catalog.js";
+import { CrdVersions } from "./catalog/crd-versions.js";
 import { safeVersions } from "./catalog/safe-versions.js";
 import { ScopedCatalog } from "./catalog/scoped-catalog.js";
 import { withVersionTargets } from "./catalog/version-targets.js";
@@ -77,11 +78,14 @@ export function wireExecutor(options: ExecutorOptions, assertMayWrite: () => voi
     .add("events", ({ logger }) => new EventBus(logger))
     .add("groups", ({ events }) => new Groups(settings.groups, events))
     .add("watches", (parts) => new Watches(parts))
-    .add("catalog", (parts) => {
-      const kube = fenceWrites(cluster, assertMayWrite);
+    .add("crdVersions", (parts) => (ownCatalog ? undefined : new CrdVersions(parts)))
+    .add("source", ({ watches, crdVersions }) => {
       // A Function that has left the selector may still carry our finalizer, so it must be seen.
       const watched = settings.finalizer ? undefined : labelSelector;
-      const source = ownCatalog ?? crdCatalog(kube, parts.watches, watched);
+      const kube = fenceWrites(cluster, assertMayWrite);
+      return ownCatalog ?? crdCatalog(kube, watches, watched, crdVersions);
+    })
+    .add("catalog", ({ source, ...parts }) => {
       const targets = source.versions
         ? withVersionTargets(source, safeVersions(source.versions, parts.events), parts.naming)
         : source;

@@ -19,7 +19,6 @@ import type {
   Unsubscribe,
 } from "@fnexec/core";
 import { dnsLabel, withinDeadline } from "@fnexec/core/internal";
-import { KeyedMutex } from "@fnexec/throttler";
 import { recordHistory } from "./events/history.js";
 import type { History } from "./events/history.js";
 import { logEvents } from "./events/log-events.js";
@@ -28,6 +27,7 @@ import type { ExecutorParts } from "./executor-wiring.js";
 import { addressLedger } from "./invoke/address-ledger.js";
 import { FunctionProxy } from "./invoke/function-proxy.js";
 import { LeaseBroker } from "./invoke/lease-broker.js";
+import { Membership } from "./membership.js";
 import type { ExecutorOptions } from "./options.js";
 import { FunctionPods } from "./pods/function-pods.js";
 import { serviceControl } from "./services/service-control.js";
@@ -50,7 +50,7 @@ export class Runtime implements Executor {
   readonly #proxy: FunctionProxy;
   readonly #pods: FunctionPods;
   readonly #history: History;
-  readonly #namespaceChanges = new KeyedMutex();
+  readonly #membership: Membership;
   readonly #ending = new AbortController();
   #state: ExecutorState = "new";
   #announcedLeader: string | undefined;
@@ -62,6 +62,7 @@ export class Runtime implements Executor {
     const { settings, events, clock, logger, podAccess, naming } = this.#parts;
     this.name = settings.name;
     this.#terms = new TermRunner(wiring, () => this.#followLeadership());
+    this.#membership = new Membership(this.#parts, this.#terms, this.#ending.signal);
     this.#broker = new LeaseBroker(() => this.#servingTerm());
     this.addresses = addressLedger(this.#broker, () => this.#terms.term.parts.services, clock);
     this.services = serviceControl(() => this.#servingTerm());
@@ -78,11 +79,10 @@ export class Runtime implements Executor {
 
   async start({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
     if (this.#state !== "new") throw this.#notRunning("an executor starts only once");
-    const { watches, settings } = this.#parts;
     this.#enter("starting");
     try {
       await withSignals([signal, this.#ending.signal], async (either) => {
-        await watches.start(either, settings.connectTimeoutMs);
+        await this.#membership.start(either);
         either.throwIfAborted();
         await abortable(this.#terms.start(), either);
       });
@@ -113,33 +113,14 @@ export class Runtime implements Executor {
 
   readonly exec: Executor["exec"] = (fn, options) => this.#pods.exec(fn, options);
 
-  addNamespace(namespace: string, { signal }: { signal?: AbortSignal } = {}): Promise<void> {
-    const { namespaces, watches } = this.#parts;
-    return this.#changeNamespaces("addNamespace", namespace, async () => {
-      if (namespaces.has(namespace)) return;
-      try {
-        await watches.extend(namespace, signal);
-      } catch (error) {
-        watches.prune(namespace);
-        throw error;
-      }
-      namespaces.add(namespace);
-      // A watch that was first asked for during the wait does not cover the namespace yet.
-      watches.extend(namespace).catch(() => {});
-      await this.#terms.term.addNamespace(namespace);
-    });
+  async addNamespace(namespace: string, { signal }: { signal?: AbortSignal } = {}): Promise<void> {
+    this.#checkChange("addNamespace", namespace);
+    await this.#membership.changes.claim(namespace, "app", signal);
   }
 
-  removeNamespace(namespace: string): Promise<void> {
-    const { namespaces, watches } = this.#parts;
-    return this.#changeNamespaces("removeNamespace", namespace, async () => {
-      if (namespaces.list() === "all") {
-        throw invalidOption("removeNamespace", "namespace", "all are served");
-      }
-      namespaces.delete(namespace);
-      await this.#terms.term.removeNamespace(namespace);
-      watches.prune(namespace);
-    });
+  async removeNamespace(namespace: string): Promise<void> {
+    this.#checkChange("removeNamespace", namespace);
+    await this.#membership.changes.release(namespace, "app");
   }
 
   on<Name extends keyof ExecutorEvents>(
@@ -186,17 +167,14 @@ export class Runtime implements Executor {
     await this.#terms.stop(reason);
     await drained;
     this.#proxy.close();
-    await watches.stop();
+    await Promise.all([this.#membership.stop(), watches.stop()]);
     this.#enter("stopped");
   }
 
-  #changeNamespaces(method: string, namespace: string, change: () => Promise<void>): Promise<void> {
-    return this.#namespaceChanges.run("", async () => {
-      const problem = dnsLabel(namespace);
-      if (problem) throw invalidOption(method, "namespace", problem);
-      if (this.#state !== "ready" && this.#state !== "standby") throw this.#notRunning();
-      await change();
-    });
+  #checkChange(method: string, namespace: string): void {
+    const problem = dnsLabel(namespace);
+    if (problem) throw invalidOption(method, "namespace", problem);
+    if (this.#state !== "ready" && this.#state !== "standby") throw this.#notRunning();
   }
 
   #servingTerm(): TermParts {
@@ -213,6 +191,7 @@ export class Runtime implements Executor {
     if (state === this.#state && leader === this.#announcedLeader) return;
     this.#state = state;
     this.#announcedLeader = leader;
+    if (state === "ready") this.#membership.checkLeftBehind();
     this.#parts.events.emit("state", { state, leader });
   }
 

@@ -5,21 +5,22 @@ import type {
   EnvironmentResource,
   FunctionResource,
   KubeClient,
-  KubeObject,
   MergePatch,
+  VersionCatalog,
 } from "@fnexec/core";
 import type { Watches } from "../cluster/watches.js";
-
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+import { withoutLastApplied } from "./last-applied.js";
 
 /** The catalog in Fission's custom resources. */
 export function crdCatalog(
   kube: KubeClient,
   watches: Watches,
   labelSelector: string | undefined,
+  versions: VersionCatalog | undefined,
 ): Catalog {
   const request = {
     namespaces: "functions",
+    showsUnserved: true,
     labelSelector,
     transform: withoutLastApplied,
   } as const;
@@ -75,6 +76,7 @@ export function crdCatalog(
         stopEnvironments();
       };
     },
+    versions,
     ownerReferenceOf({ metadata: { name, uid }, spec }) {
       const { apiVersion, kind } = "runtime" in spec ? kinds.Environment : kinds.Function;
       // `blockOwnerDeletion` would need a grant on the owner's finalizers where admission checks that.
@@ -112,11 +114,4 @@ export function crdCatalog(
         return { metadata: { finalizers: present ? [...others, finalizer] : others } };
       }),
   };
-}
-
-/** That annotation is a second copy of the whole object. */
-function withoutLastApplied<T extends KubeObject>(object: T): T {
-  if (!object.metadata.annotations?.[LAST_APPLIED]) return object;
-  const { [LAST_APPLIED]: _, ...annotations } = object.metadata.annotations;
-  return { ...object, metadata: { ...object.metadata, annotations } };
 }

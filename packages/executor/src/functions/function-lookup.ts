@@ -14,7 +14,7 @@ import type { TargetRegistry } from "./target-registry.js";
 
 interface LookupParts {
   targets: Pick<TargetRegistry, "fresh" | "byName" | "read">;
-  namespaces: Pick<ServedNamespaces, "has" | "notServed">;
+  namespaces: Pick<ServedNamespaces, "has" | "joining" | "notServed">;
   catalog: Pick<ScopedCatalog, "listVersions" | "listAliases">;
   services: { cache: Pick<Services["cache"], "knowsKey"> };
   clock: Clock;
@@ -41,7 +41,8 @@ export class FunctionLookup {
   route(id: FunctionId, affinityKey: string | undefined): string {
     const { targets, services } = this.#parts;
     const key = keyOfId(id);
-    const { fn, alias } = (key.includes(":") && !targets.fresh(key) && this.#aliasOf(key)) || {};
+    const mayBeAlias = key.includes(":") && !generationOf(id) && !targets.fresh(key);
+    const { fn, alias } = (mayBeAlias && this.#aliasOf(key)) || {};
     if (!alias) return key;
     const hasPodOfKey = (version: string): boolean =>
       services.cache.knowsKey(targets.byName(`${fn}:${version}`)?.function.uid ?? "", affinityKey);
@@ -59,8 +60,9 @@ export class FunctionLookup {
   find(key: string, id: FunctionId): Revision | undefined {
     const revision = this.#parts.targets.fresh(key);
     if (!revision || typeof id === "string") return revision;
-    const isCurrent = (id.generation ?? 0) <= revision.generation || revision.fn.version;
-    return isCurrent && hasUid(revision, id) ? revision : undefined;
+    return generationOf(id) <= revision.generation && isNamedBy(revision, id)
+      ? revision
+      : undefined;
   }
 
   /** The known targets that a name covers: a function and its versions, or both sides of an alias. */
@@ -77,7 +79,12 @@ export class FunctionLookup {
   }
 
   /** Like `find`, but may read the catalog. If that fails, a target that is known is served. */
-  async resolve(key: string, id: FunctionId, signal: AbortSignal | undefined): Promise<Revision> {
+  async resolve(
+    key: string,
+    id: FunctionId,
+    signal: AbortSignal | undefined,
+    affinityKey?: string,
+  ): Promise<Revision> {
     const { targets, namespaces, clock } = this.#parts;
     const name = parseKey(key);
     const split = splitQualifier(name);
@@ -85,6 +92,12 @@ export class FunctionLookup {
     const { field, reason } = (nameProblem(name) && parts.map(nameProblem).find(Boolean)) ?? {};
     if (reason) {
       throw new ExecutorError(reason, { code: "invalid_request", phase: "lookup", field });
+    }
+    const deadline = { clock, afterMs: CALL_TIMEOUT_MS, reason: catalogTimeout };
+    const joining = namespaces.joining.get(name.namespace);
+    if (joining) {
+      const reason = () => namespaces.notServed(name.namespace);
+      await withinDeadline(() => joining.firstTry, { ...deadline, reason }, signal);
     }
     if (!namespaces.has(name.namespace)) throw namespaces.notServed(name.namespace);
 
@@ -95,14 +108,20 @@ export class FunctionLookup {
         wasSkipped = !(await this.#reads.run(key, () => this.#read(name), until));
       }
     };
-    const deadline = { clock, afterMs: CALL_TIMEOUT_MS, reason: catalogTimeout };
     const failure = await withinDeadline(read, deadline, signal).catch((error: unknown) =>
       toExecutorError(error, "lookup", describeObject("Function", name)),
     );
     signal?.throwIfAborted();
     const revision = targets.byName(key);
-    if (revision && hasUid(revision, id)) return revision;
-    const unknown = unknownResource("Function", name, "gone");
+    if (revision && isNamedBy(revision, id)) return revision;
+    // The read may have shown that the name is an alias.
+    const routed = key === keyOfId(id) ? this.route(id, affinityKey) : key;
+    if (routed !== key) return this.find(routed, id) ?? this.resolve(routed, id, signal);
+    let unknown = unknownResource("Function", name, "gone");
+    if (revision && hasUid(revision, id)) {
+      const reason = `this version is of generation ${revision.generation}, not ${generationOf(id)}`;
+      unknown = new ExecutorError(reason, unknown.toJSON());
+    }
     // The cache alone has answered, and it may lag.
     throw failure ?? (wasSkipped ? unknown.with({ retryable: true, retryAfterMs: 1000 }) : unknown);
   }
@@ -132,6 +151,17 @@ export class FunctionLookup {
 function keyOfId(id: FunctionId): string {
   if (typeof id !== "string") return `${id?.namespace || "default"}/${id?.name ?? ""}`;
   return id.includes("/") ? id : `default/${id}`;
+}
+
+/** 0 if the caller gives none. A name with a generation is never taken for an alias. */
+function generationOf(id: FunctionId): number {
+  return typeof id === "string" ? 0 : (id?.generation ?? 0);
+}
+
+/** A deleted version's name can be used again, so a caller's generation must be the version's own. */
+function isNamedBy(revision: Revision, id: FunctionId): boolean {
+  const generation = revision.fn.version && generationOf(id);
+  return hasUid(revision, id) && (!generation || generation === revision.generation);
 }
 
 /** A caller knows a version by its function's UID. */

@@ -77,7 +77,9 @@ export class Orphans {
       const uid = previous.metadata.ownerReferences?.[0]?.uid ?? "";
       const revision = targets.byUid(uid);
       const environment = ownerOf(naming, "environment", previous);
-      if (revision) functions.queue.verify(revision.function);
+      // A version's objects are owned by its function, but are made again for the version.
+      const target = revision && targets.byUid(ownerOf(naming, "function", previous)?.uid ?? uid);
+      if (revision) functions.queue.verify((target ?? revision).function);
       else if (environment?.uid === uid) environments.queue.verify(environment);
     };
     const caches = new Set(this.#kinds.map((it) => it.cache));
