@@ -59,15 +59,6 @@ export function equalTo(target: string, figure: Figure, value: number): Check {
   return check(target, figure, "", figure.value === value, figure.isLowerBound);
 }
 
-export function either(a: Check, b: Check): Check {
-  const verdicts: Verdict[] = ["holds", "open", "short"];
-  return {
-    target: `${a.target}, or ${b.target}`,
-    measured: `${a.measured}; ${b.measured}`,
-    verdict: verdicts.find((verdict) => a.verdict === verdict || b.verdict === verdict)!,
-  };
-}
-
 /** Counts over all runs, since a median would hide one bad run. */
 export function noneOf(target: string, figures: Figures, metric: string): Check {
   const values = figures.values(OURS, metric);
@@ -82,7 +73,13 @@ function check(
   isOpen = false,
 ): Check {
   if (Number.isNaN(estimate.value)) return { target, measured: "not measured", verdict: "open" };
-  const sign = estimate.isLowerBound ? "≥ " : estimate.isUpperBound ? "≤ " : "";
   const verdict = isOpen ? "open" : holds ? "holds" : "short";
-  return { target, measured: `${sign}${formatNumber(estimate.value)}${unit}`, verdict };
+  return { target, measured: formatEstimate(estimate, unit), verdict };
+}
+
+/** `unit` follows the number directly, so it must bring its own space. */
+export function formatEstimate(estimate: Estimate, unit: string): string {
+  if (Number.isNaN(estimate.value)) return "not measured";
+  const sign = estimate.isLowerBound ? "≥ " : estimate.isUpperBound ? "≤ " : "";
+  return `${sign}${formatNumber(estimate.value)}${unit}`;
 }

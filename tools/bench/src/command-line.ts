@@ -25,7 +25,7 @@ export function usage(rows: readonly Row[]): string {
   --quick        a small scale, to see that a row works; never written to docs/
   --out DIR      where results go (default: docs/, or with --quick a temporary folder)
 
-FISSION_BIN lists folders that hold Fission's fission-bundle, separated by ":".
+FISSION_BIN lists folders that hold Fission's fission-bundle, separated by ":", the newest last.
 FISSION_CRDS names a folder of Fission's CRDs, which upstream needs.
 
 ${rows.map(({ id, work }) => `  ${id.padEnd(15)}${work}`).join("\n")}`;

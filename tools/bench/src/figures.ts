@@ -30,13 +30,26 @@ export class Figures {
     return this.of(OURS, metric);
   }
 
-  /** The better of upstream's versions. */
-  upstream(metric: string, better: "lower" | "higher" = "lower"): Figure {
-    const figures = Object.keys(this.#samples)
-      .filter((contender) => contender.startsWith(UPSTREAM))
-      .map((contender) => this.of(contender, metric))
-      .filter(({ value }) => !Number.isNaN(value))
-      .sort((a, b) => a.value - b.value);
-    return figures.at(better === "lower" ? 0 : -1) ?? { value: NaN, isLowerBound: false };
+  /** The figure of the better of upstream's versions. */
+  upstream(metric: string, better?: "lower" | "higher"): Figure {
+    return this.of(this.bestUpstream(metric, better) ?? UPSTREAM, metric);
+  }
+
+  /** The name of the version of upstream that has the better figure, if any has one. */
+  bestUpstream(metric: string, better: "lower" | "higher" = "lower"): string | undefined {
+    const valueOf = (contender: string): number => this.of(contender, metric).value;
+    return this.#upstreamVersions()
+      .filter((contender) => !Number.isNaN(valueOf(contender)))
+      .sort((a, b) => valueOf(a) - valueOf(b))
+      .at(better === "lower" ? 0 : -1);
+  }
+
+  /** The name of the version that came last in `FISSION_BIN`. */
+  newestUpstream(): string {
+    return this.#upstreamVersions().at(-1) ?? UPSTREAM;
+  }
+
+  #upstreamVersions(): string[] {
+    return Object.keys(this.#samples).filter((contender) => contender.startsWith(UPSTREAM));
   }
 }

@@ -4,7 +4,7 @@ import { parsePlan, usage } from "./command-line.js";
 import type { Plan } from "./command-line.js";
 import { describeMachine } from "./machine.js";
 import { loadResults, saveMeasurement } from "./report/result-store.js";
-import { summaryTable } from "./report/tables.js";
+import { targetTable } from "./report/tables.js";
 import { writeReport } from "./report/write-report.js";
 import { upstreamVersions } from "./rig/contenders.js";
 import type { Contender } from "./rig/contenders.js";
@@ -33,7 +33,11 @@ async function main(): Promise<void> {
     if (rows.length > 0) await measureOnCluster(plan, rows, limits, upstream);
   }
   await writeReport(ROWS, plan.resultsDir, plan.page);
-  console.log(`${summaryTable(plan.rows, await loadResults(plan.resultsDir))}\n\nSee ${plan.page}`);
+  const results = await loadResults(plan.resultsDir);
+  for (const row of plan.rows.filter(({ id }) => id in results)) {
+    console.log(`${row.work}\n\n${targetTable(row, results)}\n`);
+  }
+  console.log(`See ${plan.page}`);
 }
 
 async function measureOnCluster(

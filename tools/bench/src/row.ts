@@ -19,21 +19,33 @@ export interface Metric {
   unit: string;
 }
 
-interface RowBase {
+/** How a row's first metric appears in the short table that opens the report. */
+export interface Headline {
+  /** The contender to compare with. Default: the better of upstream's versions. */
+  against?: string;
+  /** Default: lower. */
+  better?: "lower" | "higher";
+  /** What the figure costs elsewhere, as a phrase that follows the metric's label. */
+  price?(figures: Figures): string;
+}
+
+/** What the report needs to know of a row. */
+export interface ReportedRow {
   id: string;
   work: string;
-  /** The first one is charted. */
+  /** The first one is charted, and is the row's figure in the short table. */
   metrics: Record<string, Metric>;
+  headline?: Headline;
   /** `other` gives the figures of another row, which are empty if it was not measured. */
   judge(figures: Figures, other: (id: string) => Figures): Check[];
 }
 
-export interface ClusterRow extends RowBase {
+export interface ClusterRow extends ReportedRow {
   limits: readonly RateLimits[];
   measure(rig: Rig, options: RunOptions): Promise<Samples>;
 }
 
-export interface LocalRow extends RowBase {
+export interface LocalRow extends ReportedRow {
   limits?: undefined;
   /** Resolves to the samples of each setting, or to why the row cannot run. */
   measure(options: RunOptions): Promise<Record<string, Samples> | string>;

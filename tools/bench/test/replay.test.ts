@@ -42,6 +42,7 @@ describe("the replay", () => {
       });
       const secondLifeMs = Math.max(leadMs, COSTS.startMs) + 21_000;
       expect(outcome).toMatchObject({ coldStarts, prewarms: 1, podMs: 24_000 + secondLifeMs });
+      expect(outcome.podStarts).toBe(2);
     },
   );
 

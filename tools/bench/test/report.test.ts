@@ -10,6 +10,7 @@ import { writeReport } from "../src/report/write-report.js";
 import { upstreamVersions } from "../src/rig/contenders.js";
 import type { Samples } from "../src/samples.js";
 import { ROWS } from "../src/rows/all-rows.js";
+import { NODE_ROWS } from "../src/rows/full-node.js";
 
 const judge = (id: string, samples: Samples) =>
   ROWS.find((row) => row.id === id)!.judge(new Figures(samples), () => new Figures());
@@ -45,7 +46,18 @@ describe("verdicts", () => {
   it("judges the floors without upstream, and leaves the ratios open", () => {
     const verdicts = judge("many-cold", { fnexec: ours }).map(({ verdict }) => verdict);
     expect(verdicts.slice(0, 2)).toEqual(["open", "holds"]);
-    expect(judge("cold-start", { fnexec: [{ addedMs: 4 }] })[0]?.verdict).toBe("holds");
+  });
+
+  it("compares both kinds of cold start with upstream's newest version", () => {
+    const samples = {
+      fnexec: [{ addedMs: 10, instantMs: 12 }],
+      "Fission old": [{ addedMs: 60, instantMs: 80 }],
+      "Fission new": [{ addedMs: 20, instantMs: 20 }],
+    };
+    expect(judge("cold-start", samples)).toMatchObject([
+      { target: expect.stringContaining("Fission new"), measured: "0.5×", verdict: "holds" },
+      { measured: "0.6×", verdict: "short" },
+    ]);
   });
 
   it("lets no median hide a failed call", () => {
@@ -86,6 +98,32 @@ describe("the report", () => {
     expect(text).toMatch(/^Before\n.*11 \(10–12\).*21 \(20–22\).*After\n$/s);
     expect(text).not.toContain("777");
     expect(await readFile(join(dir, "wake.svg"), "utf8")).toContain("Fission &#60;1&#62;");
+  });
+
+  it("opens with a line for each row, real pods first, and names the machine once", async () => {
+    const dir = await mkdtemp(join(tmpdir(), "report-"));
+    onTestFinished(() => rm(dir, { recursive: true }));
+    const origin = { measuredAt: "2026-01-01T00:00:00Z", machine: "a machine", quick: false };
+    const measured = {
+      trace: {
+        fnexec: [{ coldStarts: 10, podStarts: 160 }],
+        "fixed 10 min": [{ coldStarts: 40, podStarts: 40 }],
+      },
+      wake: { fnexec: [{ addedMs: 1 }, { broken: 1 }] },
+      "node-cold-start": { fnexec: [{ totalMs: 80 }], "Fission a": [{ totalMs: 100 }] },
+    };
+    for (const [id, samples] of Object.entries(measured)) {
+      await saveMeasurement(dir, id, "usual", { ...origin, samples });
+    }
+    await writeReport(ROWS, dir, join(dir, "page.md"));
+    const text = await readFile(join(dir, "page.md"), "utf8");
+    const lines = text.split("\n\n")[1].replace(/ +/g, " ").split("\n").slice(2);
+    expect(lines).toHaveLength(NODE_ROWS.length + ROWS.length);
+    expect(lines[0]).toContain("(#real-pods-cold-start-from-a-warm-pool)");
+    expect(lines[0]).toContain("| 80 ms | Fission a: 100 ms | 0.8× | **1 short**, 1 open of 2 |");
+    expect(lines.find((it) => it.includes("trace"))).toMatch(/4× as many pod starts.*0.25×/);
+    expect(lines.find((it) => it.includes("[Wake"))).toContain("a run broke");
+    expect(text.match(/a machine/g)).toHaveLength(1);
   });
 
   it("publishes no figure from a small scale", async () => {

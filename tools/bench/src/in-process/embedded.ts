@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { systemClock } from "@fnexec/core";
-import type { Clock, Executor, KubeClient, PodNetwork } from "@fnexec/core";
+import type { Clock, Endpoint, Executor, KubeClient, PodNetwork } from "@fnexec/core";
 import { createExecutor } from "@fnexec/executor";
 import { startLocalCluster } from "@fnexec/local";
 import { poolmgr } from "@fnexec/poolmgr";
@@ -20,10 +20,20 @@ export interface Embedded {
   stop(): Promise<void>;
 }
 
+export interface EmbeddedOptions {
+  /** Takes the calls of every function. Default: nothing does. */
+  pod?: Endpoint;
+  /** With a clock of the caller's, timers are not counted. */
+  clock?: Clock;
+}
+
 const FETCHER_PORT = 8000;
 
 /** Starts an executor on the in-memory cluster. Loads go over real sockets to one stub fetcher. */
-export async function startEmbedded(sets: FunctionSet[]): Promise<Embedded> {
+export async function startEmbedded(
+  sets: FunctionSet[],
+  options: EmbeddedOptions = {},
+): Promise<Embedded> {
   const counts = { apiCalls: 0, loads: 0, timers: 0 };
   const fetcher = createServer({ keepAliveTimeout: 1000 }, (request, response) => {
     counts.loads++;
@@ -31,7 +41,9 @@ export async function startEmbedded(sets: FunctionSet[]): Promise<Embedded> {
   });
   await once(fetcher.listen(0, "127.0.0.1"), "listening");
   const stub = { host: "127.0.0.1", port: (fetcher.address() as AddressInfo).port };
-  const network: PodNetwork = { resolve: (pod) => (pod.port === FETCHER_PORT ? stub : pod) };
+  const network: PodNetwork = {
+    resolve: (pod) => (pod.port === FETCHER_PORT ? stub : (options.pod ?? pod)),
+  };
 
   const cluster = await startLocalCluster({ pods: {} });
   await createEnvironment(cluster.kube, "default");
@@ -41,7 +53,7 @@ export async function startEmbedded(sets: FunctionSet[]): Promise<Embedded> {
     keys.push(functions.map(({ metadata }) => `default/${metadata.name}`));
   }
   const kube = countingCalls(cluster.kube, () => counts.apiCalls++);
-  const clock = countingTimers((change) => (counts.timers += change));
+  const clock = options.clock ?? countingTimers((change) => (counts.timers += change));
   const executor = createExecutor({ kube, network, clock, types: [poolmgr()] });
   await executor.start();
   return {

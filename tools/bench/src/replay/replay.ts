@@ -21,6 +21,8 @@ export interface FunctionOutcome {
   /** The pod starts that a call had to wait for, including pre-warms that came too late. */
   coldStarts: number;
   prewarms: number;
+  /** Every start counts once, also a late pre-warm, which is in both of the counts above. */
+  podStarts: number;
   podMs: number;
 }
 
@@ -61,7 +63,7 @@ class Replay {
   constructor(trace: TracedFunction[], options: ReplayOptions) {
     this.#trace = trace;
     this.#options = options;
-    const zeros = { calls: 0, coldStarts: 0, prewarms: 0, podMs: 0, waiting: 0 };
+    const zeros = { calls: 0, coldStarts: 0, prewarms: 0, podStarts: 0, podMs: 0, waiting: 0 };
     this.#functions = trace.map(({ trigger, durationMs }, index) => {
       return { key: String(index), trigger, durationMs, ...zeros };
     });
@@ -105,8 +107,8 @@ class Replay {
     this.#reaper.stop();
     return this.#functions.map((fn) => {
       this.#charge(fn);
-      const { trigger, calls, coldStarts, prewarms, podMs } = fn;
-      return { trigger, calls, coldStarts, prewarms, podMs };
+      const { trigger, calls, coldStarts, prewarms, podStarts, podMs } = fn;
+      return { trigger, calls, coldStarts, prewarms, podStarts, podMs };
     });
   }
 
@@ -121,6 +123,7 @@ class Replay {
   #start(fn: ReplayedFunction): boolean {
     if (fn.startedAt !== undefined) return false;
     fn.startedAt = this.#clock.now();
+    fn.podStarts++;
     this.#clock.setTimer(() => {
       fn.pod = { fn, leases: 0, lastUsedAt: this.#clock.now(), pinned: false, draining: false };
       this.#reaper.added(fn.key, fn.pod);

@@ -1,12 +1,12 @@
 import { Figures } from "../figures.js";
 import { OURS } from "../samples.js";
-import type { Measurement, Row } from "../row.js";
+import type { Measurement, ReportedRow } from "../row.js";
 import { formatNumber } from "../statistics.js";
 
 const [WIDTH, LEFT, BAR_WIDTH, LINE] = [720, 170, 440, 24];
 
 /** Draws the row's first metric from zero: a bar for each median, a whisker for each range. */
-export function drawChart(row: Row, settings: Record<string, Measurement>): string {
+export function drawChart(row: ReportedRow, settings: Record<string, Measurement>): string {
   const [metric, { label, unit }] = Object.entries(row.metrics)[0]!;
   const groups = Object.entries(settings).map(([setting, { samples }]) => {
     const figures = new Figures(samples);

@@ -1,35 +1,26 @@
+import { formatEstimate } from "../checks.js";
 import { Figures } from "../figures.js";
-import { OURS } from "../samples.js";
-import type { Measurement, Results, Row } from "../row.js";
+import type { Measurement, ReportedRow, Results } from "../row.js";
 import { formatNumber, sum } from "../statistics.js";
+import { table } from "./markdown.js";
+import { judgeRow } from "./verdicts.js";
 
-/** One line for each target of each row and setting, also for rows that were not measured. */
-export function summaryTable(rows: readonly Row[], results: Results): string {
-  const other = (id: string): Figures => new Figures(Object.values(results[id] ?? {})[0]?.samples);
-  const lines = rows.flatMap((row) => {
-    const settings = Object.entries(results[row.id] ?? { "": undefined });
-    return settings.flatMap(([setting, measurement], settingIndex) => {
-      const figures = new Figures(measurement?.samples);
-      const isBroken = figures.values(OURS, "broken").length > 0;
-      return row
-        .judge(figures, other)
-        .map(({ target, measured, verdict }, index) => [
-          settingIndex + index === 0 ? `${row.work} (\`${row.id}\`)` : "",
-          index === 0 ? setting : "",
-          target,
-          measured,
-          isBroken
-            ? "**a run broke**"
-            : { holds: "holds", short: "**short**", open: "open" }[verdict],
-        ]);
-    });
-  });
-  return table(["Work", "Setting", "Target", "Measured", "Verdict"], lines);
+const VERDICTS = { holds: "holds", short: "**short**", open: "open", broken: "**a run broke**" };
+
+/** One line for each target of a row, under each setting. */
+export function targetTable(row: ReportedRow, results: Results): string {
+  const lines = judgeRow(row, results).map(({ setting, target, measured, verdict }) => [
+    setting,
+    target,
+    measured,
+    VERDICTS[verdict],
+  ]);
+  return table(["Setting", "Target", "Measured", "Verdict"], lines, ["Setting"]);
 }
 
 /** Each metric of each contender: the median, and the range of the runs. */
 export function detailTable(
-  row: Pick<Row, "metrics">,
+  row: Pick<ReportedRow, "metrics">,
   settings: Record<string, Measurement>,
 ): string {
   const lines = Object.entries(settings).flatMap(([setting, { samples }]) => {
@@ -40,20 +31,17 @@ export function detailTable(
       return [setting, contender, `${runs.length}${broken ? ` (${broken} broke)` : ""}`, ...cells];
     });
   });
-  const labels = Object.values(row.metrics).map(({ label, unit }) => `${label} (${unit})`);
-  return table(["Setting", "Contender", "Runs", ...labels], lines);
+  // "failed calls (calls)" would say it twice.
+  const labels = Object.values(row.metrics).map(({ label, unit }) =>
+    label.split(/[ ,]/).includes(unit) ? label : `${label} (${unit})`,
+  );
+  return table(["Setting", "Contender", "Runs", ...labels], lines, ["Setting"]);
 }
 
 function spread(figures: Figures, contender: string, metric: string): string {
   const values = figures.values(contender, metric);
   if (values.length === 0) return "";
-  const { value, isLowerBound } = figures.of(contender, metric);
   const [low, high] = [formatNumber(Math.min(...values)), formatNumber(Math.max(...values))];
-  return `${isLowerBound ? "≥ " : ""}${formatNumber(value)}${low === high ? "" : ` (${low}–${high})`}`;
-}
-
-function table(header: string[], lines: string[][]): string {
-  return [header, header.map(() => "---"), ...lines]
-    .map((cells) => `| ${cells.join(" | ")} |`)
-    .join("\n");
+  const range = low === high ? "" : ` (${low}–${high})`;
+  return formatEstimate(figures.of(contender, metric), "") + range;
 }

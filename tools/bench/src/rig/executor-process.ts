@@ -32,6 +32,8 @@ let lastPort = 10_000;
 /** A running contender. */
 export class ExecutorProcess {
   readonly port = ++lastPort;
+  /** Only a router listens here. */
+  readonly internalPort = ++lastPort;
   readonly #startedAt = performance.now();
   readonly #child: ChildProcess;
   readonly #logFile: string;
@@ -40,6 +42,7 @@ export class ExecutorProcess {
     this.#logFile = logFile;
     const env = {
       ...SETTINGS,
+      ...contender.env,
       PATH: process.env.PATH,
       KUBECONFIG: kubeconfig,
       FISSION_DEFAULT_NAMESPACE: namespace,
@@ -48,7 +51,8 @@ export class ExecutorProcess {
     };
     const log = openSync(logFile, "w");
     // The kernel kills the contender when this process ends, for whatever reason.
-    const command = ["--pdeathsig", "KILL", ...contender.command(this.port, kubeconfig)];
+    const program = contender.command(this.port, kubeconfig, this.internalPort);
+    const command = ["--pdeathsig", "KILL", ...program];
     this.#child = spawn("setpriv", command, { env, stdio: ["ignore", log, log] });
     closeSync(log);
   }

@@ -56,7 +56,7 @@ export class Rig {
     namespace: string,
     kubeconfig = this.cluster.kubeconfig,
   ): ExecutorProcess {
-    const logFile = join(this.cluster.stateDir, "log", `executor-${namespace}.log`);
+    const logFile = join(this.cluster.stateDir, "log", `${contender.name}-${namespace}.log`);
     return new ExecutorProcess(contender, { kubeconfig, namespace, logFile });
   }
 

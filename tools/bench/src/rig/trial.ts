@@ -40,6 +40,7 @@ export class Trial {
   readonly namespace: string;
   #proxy: ApiProxy | undefined;
   #stage: Stage | undefined;
+  readonly #beside: ExecutorProcess[] = [];
 
   constructor(rig: TrialRig, contender: Contender, namespace: string) {
     this.rig = rig;
@@ -77,6 +78,14 @@ export class Trial {
     return this.#stage;
   }
 
+  /** Starts another program in the trial's namespace, and waits until it is ready. */
+  async launchBeside(contender: Contender): Promise<ExecutorProcess> {
+    const program = this.rig.launch(contender, this.namespace);
+    this.#beside.push(program);
+    await program.whenReady();
+    return program;
+  }
+
   /** Resolves to the number of unloaded pods, once the pool is full and none came for `quietMs`. */
   async poolAtRest(quietMs = 500): Promise<number> {
     let spare = 0;
@@ -91,12 +100,13 @@ export class Trial {
   }
 
   logTail(): string {
-    return this.#stage?.executor.logTail() ?? "";
+    return [this.#stage?.executor, ...this.#beside].map((it) => it?.logTail()).join("\n");
   }
 
   /** Leaves the control plane quiet for the next trial. */
   async end(): Promise<void> {
     this.#stage?.router.close();
+    for (const program of this.#beside) await program.kill();
     await this.#stage?.executor.kill();
     this.#proxy?.stop();
     for (const path of WORKLOADS) {

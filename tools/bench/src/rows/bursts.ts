@@ -24,7 +24,7 @@ export const manyColdFunctions: ClusterRow = {
   work: "100 different cold functions at once, pool of 3, pods take 3 s",
   limits: ["raised", "default"],
   metrics: {
-    finishedMs: { label: "all served after", unit: "ms" },
+    finishedMs: { label: "time until all are served", unit: "ms" },
     podsPerNeeded: { label: "pods made, per pod needed", unit: "×" },
     failed,
   },
@@ -87,7 +87,7 @@ export const shortCalls: ClusterRow = {
   metrics: {
     podSeconds: { label: "pod time", unit: "s" },
     addedPods: { label: "pods added", unit: "pods" },
-    finishedMs: { label: "all served after", unit: "ms" },
+    finishedMs: { label: "time until all are served", unit: "ms" },
     failed,
   },
   measure: (rig, { runs, quick }) =>

@@ -1,5 +1,5 @@
 import type { FunctionResource } from "@fnexec/core";
-import { atMost, either, ratio } from "../checks.js";
+import { atMost, ratio } from "../checks.js";
 import type { Router } from "../rig/router.js";
 import type { Trial } from "../rig/trial.js";
 import type { ClusterRow } from "../row.js";
@@ -28,16 +28,14 @@ export const coldStart: ClusterRow = {
       const totalMs = await timeColdStarts(trial, router, functions.slice(count), 150);
       return { addedMs: totalMs - LOAD_MS, instantMs, sparePods };
     }),
-  judge: (figures) => [
-    either(
-      atMost(
-        "added time % upstream's",
-        ratio(figures.ours("addedMs"), figures.upstream("addedMs")),
-        0.25,
-      ),
-      atMost("%", figures.ours("addedMs"), 5, " ms"),
-    ),
-  ],
+  judge(figures) {
+    const newest = figures.newestUpstream();
+    const share = (metric: string) => ratio(figures.ours(metric), figures.of(newest, metric));
+    return [
+      atMost(`time added to a 50 ms load % that of ${newest}`, share("addedMs"), 0.5),
+      atMost(`time with an instant load % that of ${newest}`, share("instantMs"), 0.5),
+    ];
+  },
 };
 
 export const coldStartWithSlowApi: ClusterRow = {

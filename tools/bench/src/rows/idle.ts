@@ -11,9 +11,14 @@ const EXEMPT = /[?&]watch=(true|1)|\/leases\b|\/metrics\.k8s\.io\//;
 
 export const idleApiCalls: ClusterRow = {
   id: "idle",
-  work: "API calls in 65 idle seconds; watches, the leader lease and pod metrics aside",
+  work: "65 idle seconds",
   limits: ["raised"],
-  metrics: { apiCalls: { label: "API calls", unit: "calls" } },
+  metrics: {
+    apiCalls: {
+      label: "API calls, other than watches, the leader lease and pod metrics",
+      unit: "calls",
+    },
+  },
   async measure(rig, { runs, quick }) {
     // Nothing is timed, so all runs share one wait.
     const samples = rig.contenders.map(async (contender) => {

@@ -16,8 +16,8 @@ export const scale: ClusterRow = {
   work: "1,000 → 10,000 functions (200 → 2,000 loaded pods)",
   limits: ["raised"],
   metrics: {
-    largeReadyMs: { label: "ready at 10,000", unit: "ms" },
-    smallReadyMs: { label: "ready at 1,000", unit: "ms" },
+    largeReadyMs: { label: "time to ready at 10,000", unit: "ms" },
+    smallReadyMs: { label: "time to ready at 1,000", unit: "ms" },
     largeMiB: { label: "memory at 10,000", unit: "MiB" },
     smallMiB: { label: "memory at 1,000", unit: "MiB" },
     lostPods: { label: "loaded pods deleted", unit: "pods" },

@@ -1,5 +1,5 @@
 import { fixedKeepAlive, learnedKeepAlive } from "@fnexec/reaper";
-import { atLeast, atMost, ratio } from "../checks.js";
+import { atLeast, atMost, formatEstimate, ratio } from "../checks.js";
 import { PLACEMENTS } from "../replay/placement.js";
 import { replay } from "../replay/replay.js";
 import type { FunctionOutcome } from "../replay/replay.js";
@@ -18,6 +18,7 @@ export const traceReplay: LocalRow = {
   work: "A real trace, against a fixed 10-minute keep-alive",
   metrics: {
     coldStarts: { label: "cold starts", unit: "starts" },
+    podStarts: { label: "pod starts, pre-warms included", unit: "starts" },
     httpColdStarts: { label: "cold starts, HTTP functions", unit: "starts" },
     podHours: { label: "pod time", unit: "h" },
     httpPodHours: { label: "pod time, HTTP functions", unit: "h" },
@@ -25,6 +26,14 @@ export const traceReplay: LocalRow = {
     coldP50: { label: "cold calls of the median function", unit: "%" },
     coldP75: { label: "cold calls of the p75 function", unit: "%" },
     coldP90: { label: "cold calls of the p90 function", unit: "%" },
+  },
+  headline: {
+    against: FIXED,
+    price(figures) {
+      const starts = ratio(figures.ours("podStarts"), figures.of(FIXED, "podStarts"));
+      if (Number.isNaN(starts.value)) return "at a price in pod starts that was not measured";
+      return `at the price of ${formatEstimate(starts, "×")} as many pod starts`;
+    },
   },
   async measure({ trace: dir, runs, quick }) {
     if (dir === undefined) return "it needs --trace DIR";
@@ -59,6 +68,7 @@ function summarize(outcomes: FunctionOutcome[]): Sample {
     .map((fn) => (100 * fn.coldStarts) / fn.calls);
   return {
     coldStarts: sum(outcomes.map((fn) => fn.coldStarts)),
+    podStarts: sum(outcomes.map((fn) => fn.podStarts)),
     httpColdStarts: sum(http.map((fn) => fn.coldStarts)),
     podHours: sum(outcomes.map((fn) => fn.podMs)) / HOUR_MS,
     httpPodHours: sum(http.map((fn) => fn.podMs)) / HOUR_MS,

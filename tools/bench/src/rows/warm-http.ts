@@ -1,10 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { atLeast, ratio } from "../checks.js";
 import { bareServer } from "../rig/contenders.js";
-import { hammer } from "../rig/hammer.js";
+import { repeatGetAndUnTap } from "../rig/hammer.js";
 import type { ClusterRow } from "../row.js";
 
-const CONNECTIONS = 32;
 /** An executor may answer a cold start before it has recorded the pod. */
 const RECORD_MS = 300;
 /** The warm-up is a count and not a time, so that the JIT compiler gets as far on a slow machine. */
@@ -15,6 +14,7 @@ export const warmOverHttp: ClusterRow = {
   work: "Warm get and unTap over HTTP, per core",
   limits: ["raised"],
   metrics: { pairsPerCpuSecond: { label: "get and unTap pairs", unit: "per CPU second" } },
+  headline: { better: "higher" },
   measure: (rig, { runs, quick }) =>
     rig.inTurns({ runs, others: [bareServer] }, async (trial) => {
       const { executor, router, functions } = await trial.begin({
@@ -24,10 +24,10 @@ export const warmOverHttp: ClusterRow = {
       const fn = functions[0]!;
       await router.unTap(fn, await router.addressOf(fn));
       await delay(RECORD_MS);
-      const load = { port: executor.port, fn, connections: CONNECTIONS };
-      for (let done = 0; done < WARM_UP_PAIRS;) done += await hammer({ ...load, durationMs: 500 });
+      const hammer = (durationMs: number) => repeatGetAndUnTap(executor.port, fn, durationMs);
+      for (let done = 0; done < WARM_UP_PAIRS;) done += await hammer(500);
       const cpuBeforeMs = executor.cpuMs();
-      const pairs = await hammer({ ...load, durationMs: quick ? 1500 : 3000 });
+      const pairs = await hammer(quick ? 1500 : 3000);
       return { pairsPerCpuSecond: (1000 * pairs) / (executor.cpuMs() - cpuBeforeMs) };
     }),
   judge(figures) {
