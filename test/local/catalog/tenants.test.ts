@@ -1,4 +1,4 @@
-import { kinds } from "@fnexec/core";
+import { ignoring, kinds } from "@fnexec/core";
 import { describe, expect, it } from "vitest";
 import { track } from "../pools/world.ts";
 import { createCatalogWorld, deployed, named, POOLED } from "./world.ts";
@@ -214,6 +214,27 @@ describe("a tenant whose grants have not arrived", () => {
     await world.clock.advance(10_000);
     expect(late.value).toMatchObject({ kind: "pod" });
   });
+});
+
+it.each([
+  ["pod", POOLED],
+  ["Deployment", deployed()],
+])("a tenant's namespace can be deleted, grants first, with a function's %s", async (_, spec) => {
+  const world = await createCatalogWorld();
+  await world.populate("acme", spec);
+  await world.addTenant("acme");
+  await world.boot({ tenancy: "dynamic", finalizer: true });
+  await world.call("acme/hello");
+  world.api.inject(unbound("acme"));
+  const { Function, Environment, HorizontalPodAutoscaler, Service, Deployment, Pod } = kinds;
+  for (const kind of [Function, Environment, HorizontalPodAutoscaler, Service, Deployment, Pod]) {
+    for (const { metadata } of world.store.list(kind)) {
+      if (metadata.namespace === "acme")
+        await ignoring(world.kube.delete(kind, metadata), "not_found");
+    }
+  }
+  await world.clock.advance(200_000);
+  expect(world.store.list(kinds.Function)).toEqual([]);
 });
 
 it("static tenancy ignores FissionTenants", async () => {

@@ -85,6 +85,23 @@ describe("a FunctionVersion", () => {
     expect(world.workloadsIn()).toEqual(live);
   });
 
+  it("that was deleted while no executor ran has its pod swept", async () => {
+    const world = await twoVersions();
+    const [, kept] = [await world.call("hello:hello-v1"), await world.call("hello:hello-v2")];
+    await world.clock.advance(5000);
+    world.crash();
+    await world.delete(kinds.FunctionVersion, "hello-v1");
+    await world.boot({ replaceFission: true });
+    await world.clock.advance(200_000);
+    expect(world.claimedNames()).toEqual([kept]);
+  });
+
+  it("is served at once in a namespace that is added later", async () => {
+    const world = await twoVersions({ namespaces: [] });
+    await world.clock.runUntil(world.executor.addNamespace("default"));
+    expect(await world.callsDuring(() => world.call("hello:hello-v1"), isOfVersions)).toEqual([]);
+  });
+
   it.each([
     [1, 2],
     [2, 1],

@@ -57,10 +57,11 @@ export async function createCatalogWorld() {
       const pod = await world.call(id);
       return world.loads.findLast((load) => load.pod === pod).generation;
     },
-    /** The UIDs of the objects in a namespace that are not being deleted. */
+    /** The UIDs of a namespace's objects, apart from unclaimed pods and what is being deleted. */
     workloadsIn: (namespace = "default") =>
       WORKLOADS.flatMap((kind) => store.list(kind))
         .filter(({ metadata }) => metadata.namespace === namespace && !metadata.deletionTimestamp)
+        .filter((object) => !world.unclaimed().includes(object))
         .map(({ metadata }) => metadata.uid)
         .sort(),
 
