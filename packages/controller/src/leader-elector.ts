@@ -106,7 +106,7 @@ export class LeaderElector {
     this.#informer.subscribe(({ current }) => this.#onWatched(current));
   }
 
-  /** Stays true while the API is unreachable, until the lease is seen to have left our hands. */
+  /** Stays true while the API is unreachable, until we see that we no longer hold the lease. */
   get leading(): boolean {
     return this.#state.leading;
   }
@@ -173,7 +173,7 @@ export class LeaderElector {
     const lease = await this.#lock.read(signal);
     signal.throwIfAborted();
     const holder = holderOf(lease);
-    // A lease that was deleted says nothing: its holder may still be writing.
+    // A deleted lease does not count as free, because its holder may still be writing.
     if (lease && holder === this.#options.identity) this.#rival = undefined;
     else if (lease) {
       this.#mayHold = false;
@@ -216,7 +216,7 @@ export class LeaderElector {
   #onWatched(lease: CoordinationLease | undefined): void {
     this.#watchFailing = false;
     const holder = holderOf(lease);
-    // Waking for the echo of our own write would loop for as long as its replies get lost.
+    // Our own writes are ignored. Reacting to them would loop for as long as their replies get lost.
     if (holder === this.#options.identity) return;
     if (lease && holder && holder === this.holder) this.#observe(lease);
     else this.#wake.abort();

@@ -47,7 +47,7 @@ export class LeaseLock {
     return ignoring(call, "already_exists");
   }
 
-  /** Frees the lease if it is ours. A renewal still in flight can cost it a second round. */
+  /** Frees the lease if it is ours. If a renewal lands first, this needs a second try. */
   async release(signal: AbortSignal): Promise<void> {
     const { identity, clock } = this.#options;
     for (let round = 0; round < 3; round++) {

@@ -3,7 +3,7 @@ import type { KubeObject, StrategyHost } from "@fnexec/core";
 import { applyObject } from "./apply-object.js";
 import type { Applied, ApplyOptions } from "./apply-object.js";
 
-/** Applies an object of a Function's or Environment's, and refuses one made for another owner. */
+/** Applies an object for a Function or Environment. Refuses if another owner's object has its name. */
 export function applyOwned<T extends KubeObject>(
   { kube, naming, instanceId }: Pick<StrategyHost, "kube" | "naming" | "instanceId">,
   options: ApplyOptions<T>,

@@ -9,7 +9,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
   );
 }
 
-/** Whether `whole` is `part`, give or take what the server fills in. */
+/** Whether `whole` equals `part`, apart from the fields that the server fills in. */
 export function containsJson(whole: unknown, part: unknown): boolean {
   if (typeof part !== "object" || part === null) return part === undefined || whole === part;
   const fields = (whole ?? {}) as Record<string, unknown>;

@@ -36,7 +36,7 @@ export class DriftRepairs {
     this.#ownerKind = ownerKind;
   }
 
-  /** An object of the owner's has changed. Reconciles the owner now, or when its back-off ends. */
+  /** One of the owner's objects has changed. Reconciles the owner now, or when its back-off ends. */
   drifted(owner: ObjectIdentity): void {
     const { clock, signal } = this.#host;
     const history = this.#histories.get(owner.uid);

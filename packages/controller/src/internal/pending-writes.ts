@@ -10,7 +10,7 @@ import type {
 } from "@fnexec/core";
 import { sameJson } from "./compare-json.js";
 
-/** A watch that has not shown a write after this long may never: the object can be gone again. */
+/** After this long, the watch may never show a write, because the object may be gone again. */
 const RECHECK_MS = 10_000;
 
 type Host = Pick<StrategyHost, "kube" | "clock" | "signal" | "naming" | "owned">;
@@ -75,7 +75,7 @@ export class PendingWrites<T extends KubeObject> {
     return [...written.map(({ object }) => object), ...current];
   }
 
-  /** The owner's object, for a kind of which it has one at most. */
+  /** The owner's only object. Use it for kinds of which an owner never has two. */
   of(ownerUid: string): T | undefined {
     return this.allOf(ownerUid)[0];
   }

@@ -120,7 +120,7 @@ export class MemoryStore<Spec> {
     const living = this.#byUid.get(uid);
     const last = living?.stored.metadata.generation ?? this.#deleted.get(uid);
     if (last === undefined) return given ?? 1;
-    // Only by giving the same generation does an app say that the code is unchanged.
+    // The code counts as unchanged only if the app gives the same generation again.
     const isSame =
       given == null
         ? living?.spec === digest(spec)
