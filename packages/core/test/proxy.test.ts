@@ -4,8 +4,10 @@ import { posix } from "node:path";
 import { unescape } from "node:querystring";
 import fc from "fast-check";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { ConnectionPool } from "../src/proxy/connection-pool.js";
 import { toOutgoingRequest } from "../src/proxy/fetch-request.js";
 import { FunctionResponse } from "../src/proxy/function-response.js";
+import { pairsOf } from "../src/proxy/headers.js";
 import { endToEnd, proxyFetch, renewingAgent } from "../src/proxy/index.js";
 import { refuseLoadPath } from "../src/proxy/load-paths.js";
 import { ResponseBody } from "../src/proxy/response-body.js";
@@ -60,6 +62,36 @@ it("makes a valid request line of any method and path, or refuses them", async (
       expect(line).toMatch(/^([!-~]+ \/[!"$-~]*|invalid_request)$/);
     }),
   );
+});
+
+it("reads an object of headers as `Headers` does", async () => {
+  const name = fc.constantFrom("a", "A", "x-b", "Cookie", "cookie", "constructor", "a b", "");
+  const text = fc.string({ unit: fc.constantFrom(..."ab \t\né€"), maxLength: 3 });
+  const sent = (headers) =>
+    toOutgoingRequest("/", { headers }).then(
+      (it) => Object.fromEntries(pairsOf(it.headers)),
+      (error) => error.code,
+    );
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.tuple(name, fc.oneof(text, fc.nat())), { maxLength: 3 }), async (pairs) => {
+      const headers = Object.fromEntries(pairs);
+      expect(await sent(headers)).toEqual(await sent(Object.entries(headers)));
+    }),
+    { numRuns: 500 },
+  );
+});
+
+it("closes an idle connection that no later request looks at", async () => {
+  const server = createServer({ keepAliveTimeout: 0 }, (_, response) => response.end());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const clock = new ManualClock(0);
+  const head = { method: "GET", path: "/", headers: ["Host", "pod", "Connection", "keep-alive"] };
+  const call = new ConnectionPool(clock).open(`127.0.0.1:${server.address().port}`, head, "always");
+  call.end().on("response", (response) => response.resume());
+  const [[socket]] = await Promise.all([once(server, "connection"), once(call, "close")]);
+  expect(call.socket.destroyed).toBe(false);
+  await Promise.all([once(socket, "close"), clock.advance(250)]);
 });
 
 it("drops exactly the headers that describe the connection", () => {

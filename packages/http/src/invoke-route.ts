@@ -63,10 +63,19 @@ function planCall(
 }
 
 function streamedBodyOf(request: IncomingMessage): StreamedBody | undefined {
-  const { "content-length": length, "transfer-encoding": encoding } = request.headers;
-  if (request.readableEnded || (!encoding && !Number(length))) return undefined;
+  const { "content-length": declared, "transfer-encoding": encoding } = request.headers;
+  if (request.readableEnded || (!encoding && !Number(declared))) return undefined;
+  const length = encoding ? undefined : Number(declared);
   return {
-    length: encoding ? undefined : Number(length),
+    length,
+    takeWhole() {
+      // In flowing mode, `read` would give only the first chunk.
+      if (request.readableLength !== length || request.readableFlowing) return undefined;
+      const whole = request.read() as Buffer;
+      // A request emits `end` only if it is read on.
+      request.resume();
+      return whole;
+    },
     open: () => request,
     // Destroying the request would close the socket that the answer needs.
     discard: () => request.resume(),

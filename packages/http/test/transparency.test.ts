@@ -94,6 +94,15 @@ describe("the invoke route passes on", () => {
     await expect.poll(() => client.received).toContain("body");
   });
 
+  it("bodies that arrived with their heads, and ends their requests", async () => {
+    const { server, url } = await serveFunction((incoming, response) => incoming.pipe(response));
+    let ended = 0;
+    server.on("request", (incoming) => incoming.on("end", () => ended++));
+    const post = (body: string) => invocation("POST", "/", "Content-Length: 3") + body;
+    const client = rawConnection(url, post("<a>") + post("<b>"));
+    await expect.poll(() => [client.received.match(/<.>/g), ended]).toEqual([["<a>", "<b>"], 2]);
+  });
+
   it("a response beside the headers that the app's middleware has set", async () => {
     const { server, base } = await serveFunction((_it, response) =>
       response.setHeader("set-cookie", ["b=2", "c=3"]).end(),

@@ -78,13 +78,16 @@ export class Attempt {
     const connection = receiver.onUpgrade ? "upgrade" : "keep-alive";
     let request: ClientRequest;
     try {
-      request = ports.open(requestHeadFor(outgoing, target.lease, connection), reuse);
+      const head = requestHeadFor(outgoing, target.lease, connection);
+      request = ports.open(target.lease.address, head, reuse);
     } catch (cause) {
       return this.#fail(connectionFailed(target, cause));
     }
     this.#request = request;
     // Node would silently drop the headers past a default count. Their size is limited already.
     request.maxHeadersCount = 0;
+    // A server that refuses an upgrade may read no further request from that connection.
+    if (connection === "upgrade") request.shouldKeepAlive = false;
     request
       .on("information", (information) => this.#receiver?.onInformation?.(information))
       .on("response", (response) => this.#receive(response))
@@ -104,6 +107,8 @@ export class Attempt {
     }
     const { body } = outgoing;
     if (body === undefined || body instanceof Uint8Array) return void request.end(body);
+    const whole = body.takeWhole?.();
+    if (whole) return void request.end(whole);
     const fail = (cause: unknown): void => this.#fail(uploadFailed(target, cause));
     try {
       this.#upload = new Upload(body, request, ports.clock, fail);

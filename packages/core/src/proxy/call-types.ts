@@ -28,6 +28,8 @@ export interface CallPorts {
 export interface StreamedBody {
   /** Undefined: the body is sent in chunks, and `headers` must have its `Transfer-Encoding`. */
   length: number | undefined;
+  /** Gives the whole body if all of it has arrived. Then `open` is not called. */
+  takeWhole?(): Uint8Array | undefined;
   /** Called once at most. */
   open(): Readable;
   /** Called when the pod takes no more of a stream that has not ended. */

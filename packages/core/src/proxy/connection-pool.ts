@@ -1,25 +1,8 @@
-import { request } from "node:http";
-import type { IncomingMessage } from "node:http";
 import type { Clock } from "../ports/clock.js";
-import { BRIEF_REUSE_MS } from "./dial.js";
 import type { OpenRequest, Reuse } from "./dial.js";
-import { headerValue } from "./headers.js";
-import { PodSocket } from "./pod-socket.js";
+import { PodConnection } from "./pod-connection.js";
 
-/** For a server that does not say how long it keeps an idle connection. Some keep it for 1 s. */
-const DEFAULT_IDLE_MS = 250;
-const LONGEST_IDLE_MS = 4000;
-/** Without probes, a stream from a pod whose node has vanished would stay open for good. */
-const KEEP_ALIVE_PROBE_MS = 30_000;
-
-interface Connection {
-  readonly socket: PodSocket;
-  readonly openedAt: number;
-  maxIdleMs: number;
-  /** Undefined while the connection carries a request. */
-  idleSince: number | undefined;
-  bytesReadWhenIdle: number;
-}
+const SWEEP_MS = 250;
 
 /**
  * Keeps connections to pods for reuse. A request that meets the server's closing of an idle
@@ -28,103 +11,70 @@ interface Connection {
  */
 export class ConnectionPool {
   readonly #clock: Clock;
-  readonly #sockets = new Set<PodSocket>();
+  readonly #connections = new Set<PodConnection>();
   /** By address. The connection that was used last comes last. */
-  readonly #idle = new Map<string, Connection[]>();
+  readonly #idle = new Map<string, PodConnection[]>();
+  /**
+   * Closes the idle connections that have gone stale, and runs while there are idle ones. It is
+   * not a timer of the clock, because it must not keep the process alive.
+   */
+  #sweeper: NodeJS.Timeout | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   /** The request must say `Connection: keep-alive`, or its server may close the connection. */
-  readonly open: OpenRequest = (options, reuse) => {
-    const address = `${options.host}:${options.port}`;
-    const reused = this.#takeIdle(address, reuse);
-    let connection = reused;
-    // Node calls this only for a valid request, so an invalid one opens nothing.
-    options.createConnection = () =>
-      (connection ??= this.#connect(address, options.host!, Number(options.port))).socket;
-    try {
-      const outgoing = request(options);
-      // Without an agent, Node would close the connection after the response.
-      outgoing.shouldKeepAlive = true;
-      if (reused) outgoing.reusedSocket = true;
-      else outgoing.once("response", (response) => (connection!.maxIdleMs = maxIdleMsOf(response)));
-      return outgoing;
-    } catch (error) {
-      reused?.socket.destroy();
-      throw error;
-    }
-  };
+  readonly open: OpenRequest = (address, head, reuse) =>
+    (this.#takeIdle(address, reuse) ?? this.#add(address)).request(head);
 
   /** Ends every connection, also those of running requests. */
   close(): void {
-    for (const socket of this.#sockets) socket.destroy(new Error("it was closed on our side"));
+    for (const { socket } of this.#connections) {
+      socket.destroy(new Error("it was closed on our side"));
+    }
+    this.#sweep();
   }
 
-  #takeIdle(address: string, reuse: Reuse): Connection | undefined {
+  #takeIdle(address: string, reuse: Reuse): PodConnection | undefined {
     const idle = reuse === "never" ? undefined : this.#idle.get(address);
     const now = this.#clock.now();
     for (let connection = idle?.pop(); connection; connection = idle!.pop()) {
-      if (isReusable(connection, reuse, now)) {
-        connection.idleSince = undefined;
-        connection.socket.ref();
-        return connection;
-      }
+      if (connection.isReusable(reuse, now)) return connection;
       connection.socket.destroy();
     }
     return undefined;
   }
 
-  #connect(address: string, host: string, port: number): Connection {
-    const socket = new PodSocket();
-    const connection: Connection = {
-      socket,
-      openedAt: this.#clock.now(),
-      maxIdleMs: DEFAULT_IDLE_MS,
-      idleSince: undefined,
-      bytesReadWhenIdle: 0,
-    };
-    this.#sockets.add(socket);
-    socket
+  #add(address: string): PodConnection {
+    const connection = new PodConnection(address, this.#clock.now());
+    this.#connections.add(connection);
+    connection.socket
       .on("free", () => this.#keep(address, connection))
-      .on("timeout", () => connection.idleSince !== undefined && socket.destroy())
-      // A request reports its own connection's errors, and those of an idle one concern nobody.
-      .on("error", () => {})
-      .on("close", () => this.#forget(address, connection));
-    socket.connect({ host, port }).setNoDelay().setKeepAlive(true, KEEP_ALIVE_PROBE_MS);
+      .on("close", () => this.#connections.delete(connection));
     return connection;
   }
 
-  #keep(address: string, connection: Connection): void {
-    const { socket, maxIdleMs } = connection;
-    if (maxIdleMs === 0 || !socket.writable || socket.hasLostWrites) return void socket.destroy();
-    connection.idleSince = this.#clock.now();
-    connection.bytesReadWhenIdle = socket.bytesRead;
-    socket.setTimeout(maxIdleMs).unref();
+  #keep(address: string, connection: PodConnection): void {
+    if (!connection.becomeIdle(this.#clock.now())) return void connection.socket.destroy();
     const idle = this.#idle.get(address);
     if (idle) idle.push(connection);
     else this.#idle.set(address, [connection]);
+    this.#sweeper ??= setInterval(() => this.#sweep(), SWEEP_MS).unref();
   }
 
-  #forget(address: string, connection: Connection): void {
-    this.#sockets.delete(connection.socket);
-    const idle = this.#idle.get(address) ?? [];
-    const index = idle.indexOf(connection);
-    if (index >= 0) idle.splice(index, 1);
-    if (idle.length === 0) this.#idle.delete(address);
+  #sweep(): void {
+    const now = this.#clock.now();
+    for (const [address, idle] of this.#idle) {
+      for (const connection of idle) {
+        if (!connection.isReusable("always", now)) connection.socket.destroy();
+      }
+      const kept = idle.filter(({ socket }) => !socket.destroyed);
+      if (kept.length > 0) this.#idle.set(address, kept);
+      else this.#idle.delete(address);
+    }
+    if (this.#idle.size > 0) return;
+    clearInterval(this.#sweeper);
+    this.#sweeper = undefined;
   }
-}
-
-function isReusable(connection: Connection, reuse: Reuse, now: number): boolean {
-  const { socket, openedAt, idleSince = now, maxIdleMs, bytesReadWhenIdle } = connection;
-  // A server that speaks unasked is about to close, or is out of step with its requests.
-  if (!socket.writable || socket.bytesRead !== bytesReadWhenIdle) return false;
-  return now - idleSince < maxIdleMs && (reuse === "always" || now - openedAt < BRIEF_REUSE_MS);
-}
-
-/** Half of the time that the server announces in `Keep-Alive`. */
-function maxIdleMsOf({ rawHeaders }: IncomingMessage): number {
-  const seconds = /\btimeout=(\d{1,9})/i.exec(headerValue(rawHeaders, "keep-alive") ?? "")?.[1];
-  return seconds ? Math.min(LONGEST_IDLE_MS, Number(seconds) * 500) : DEFAULT_IDLE_MS;
 }

@@ -1,6 +1,7 @@
 // How everything that talks to a pod connects to it: calls, websockets and loads.
-import type { ClientRequest, RequestOptions } from "node:http";
+import type { ClientRequest } from "node:http";
 import type { Clock } from "../ports/clock.js";
+import type { RawHeaders } from "./headers.js";
 
 /**
  * Which connections a request may use: any idle one (`always`), one that was opened a moment ago
@@ -14,8 +15,15 @@ export type Reuse = "always" | "briefly" | "never";
  */
 export const BRIEF_REUSE_MS = 1000;
 
-/** `http.request`, on a connection that `reuse` allows. */
-export type OpenRequest = (options: RequestOptions, reuse: Reuse) => ClientRequest;
+/** A request's line and all of its headers, as the pod will get them. */
+export interface RequestHead {
+  method: string;
+  path: string;
+  headers: RawHeaders;
+}
+
+/** Calls `http.request` for an address, on a connection that `reuse` allows. */
+export type OpenRequest = (address: string, head: RequestHead, reuse: Reuse) => ClientRequest;
 
 /**
  * Calls `send` once the request has a connection, and fails the request if that takes longer than

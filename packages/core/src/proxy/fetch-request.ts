@@ -6,9 +6,15 @@ import type { FetchOptions } from "../contracts/executor.js";
 import { quote } from "../internal/quote.js";
 import type { OutgoingRequest, StreamedBody } from "./call-types.js";
 import { forwardable } from "./headers.js";
+import type { RawHeaders } from "./headers.js";
 import { refuseLoadPath } from "./load-paths.js";
 
-const METHOD = /^[\w!#$%&'*+.^`|~-]+$/;
+/** The form of a method, and of a header's name. */
+const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+/** A value that `Headers` would neither trim nor refuse. */
+const PLAIN_VALUE = /^(?! )[ -~]*(?<! )$/;
+/** A path that needs no escaping, and has no fragment. */
+const PLAIN_PATH = /^\/[!"$-~]*$/;
 
 /** Headers by lowercase name. */
 export type HeaderRecord = Record<string, string>;
@@ -24,10 +30,13 @@ export async function toOutgoingRequest(
     const target = escapePath(path);
     refuseLoadPath(target);
     const headers = checkHeaders(options);
-    const body = await encodeBody(options.body, headers);
+    const encoding = encodeBody(options.body, headers);
+    const body = encoding instanceof Promise ? await encoding : encoding;
     addHeaders?.(headers);
 
-    const raw = forwardable(Object.entries(headers).flat(), (name) => name === "content-length");
+    const given: RawHeaders = [];
+    for (const name in headers) given.push(name, headers[name]!);
+    const raw = forwardable(given, (name) => name === "content-length");
     if (body && body.length === undefined) raw.push("Transfer-Encoding", "chunked");
     return { method, path: target, headers: raw, body };
   } catch (cause) {
@@ -36,7 +45,7 @@ export async function toOutgoingRequest(
 }
 
 function checkMethod(method: string): string {
-  if (!METHOD.test(method)) throw new Error(`${quote(String(method))} is not an HTTP method`);
+  if (!TOKEN.test(method)) throw new Error(`${quote(String(method))} is not an HTTP method`);
   const name = method.toUpperCase();
   if (name === "CONNECT") throw new Error("CONNECT is not supported; use acquire for a tunnel");
   return name;
@@ -44,14 +53,28 @@ function checkMethod(method: string): string {
 
 function escapePath(path: string): string {
   if (typeof path !== "string") throw new Error('the path must be a string, such as "/?a=b"');
+  if (PLAIN_PATH.test(path)) return path;
   const escaped = path.split("#", 1)[0]!.replace(/[^!-~]+/g, encodeURIComponent);
   return escaped.startsWith("/") ? escaped : `/${escaped}`;
 }
 
 function checkHeaders({ headers: given, requestId }: FetchOptions): HeaderRecord {
-  const headers: HeaderRecord = given ? Object.fromEntries(new Headers(given)) : {};
+  const headers: HeaderRecord = given ? (plainHeaders(given) ?? Object.fromEntries(new Headers(given))) : {};
   if (requestId) headers["x-fission-request-id"] = requestId;
   for (const name in headers) validateHeaderValue(name, headers[name]!);
+  return headers;
+}
+
+/** Reads the usual object of simple strings, for which a `Headers` would be slow. Gives up on all else. */
+function plainHeaders(given: object): HeaderRecord | undefined {
+  if (Object.getPrototypeOf(given) !== Object.prototype || Symbol.iterator in given) return undefined;
+  const headers: HeaderRecord = {};
+  for (const [name, value] of Object.entries(given)) {
+    const key = name.toLowerCase();
+    const isPlain = TOKEN.test(name) && typeof value === "string" && PLAIN_VALUE.test(value);
+    if (!isPlain || key in headers) return undefined;
+    headers[key] = value;
+  }
   return headers;
 }
 

@@ -1,12 +1,13 @@
 import type { ClientRequest, RequestOptions } from "node:http";
 import type { FetchOptions } from "../contracts/executor.js";
 import type { Clock } from "../ports/clock.js";
+import { parseAddress } from "../ports/pod-network.js";
 import type { ProxyTarget } from "./call-types.js";
 import type { OpenRequest } from "./dial.js";
 import { fetchFunction } from "./fetch-function.js";
 import { pairsOf } from "./headers.js";
-import type { RawHeaders } from "./headers.js";
 import { roundFor } from "./renewing-agent.js";
+import { MAX_RESPONSE_HEADER_BYTES } from "./request-head.js";
 
 export interface ProxyPorts {
   lease: () => Promise<ProxyTarget>;
@@ -24,13 +25,14 @@ export function proxyFetch(
   options: FetchOptions,
 ): Promise<Response> {
   const { clock, addHeaders } = ports;
-  const open: OpenRequest = (head, reuse) => {
+  const open: OpenRequest = (address, head, reuse) => {
     // The caller's agent decides whether its connections are kept alive.
-    const headers = pairsOf(head.headers as RawHeaders)
+    const headers = pairsOf(head.headers)
       .map(([name, value]) => [name.toLowerCase(), value] as const)
       .filter(([name]) => name !== "connection");
     const round = roundFor(reuse, clock.now());
-    const target = { ...head, headers: Object.fromEntries(headers), round };
+    const target = {
+...parseAddress(address), ...head, headers: Object.fromEntries(headers), maxHeaderSize: MAX_RESPONSE_HEADER_BYTES, round };
     return ports.open(target);
   };
   return fetchFunction(

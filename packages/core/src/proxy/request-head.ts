@@ -1,7 +1,6 @@
-import type { RequestOptions } from "node:http";
 import type { Lease } from "../contracts/executor.js";
-import { parseAddress } from "../ports/pod-network.js";
 import type { OutgoingRequest } from "./call-types.js";
+import type { RequestHead } from "./dial.js";
 import type { RawHeaders } from "./headers.js";
 
 /** The most that a function's status line and headers may come to. */
@@ -9,12 +8,12 @@ export const MAX_RESPONSE_HEADER_BYTES = 256 * 1024;
 /** Servers expect a length with every other method, even if the body is empty. */
 const USUALLY_BODILESS = new Set(["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"]);
 
-/** The options of `http.request` that send a request to a lease's address. */
+/** Adds the host, the function's identity and the body's length to a request's own headers. */
 export function requestHeadFor(
   { method, path, headers: given, body }: OutgoingRequest,
   { address, headers: identity }: Lease,
   connection: "keep-alive" | "upgrade",
-): RequestOptions {
+): RequestHead {
   const headers: RawHeaders = ["Host", address];
   for (let index = 0; index < given.length; index += 2) {
     const name = given[index]!.toLowerCase();
@@ -26,7 +25,5 @@ export function requestHeadFor(
   // This comes last, because Node re-encodes a Content-Disposition that follows it.
   const length = body || USUALLY_BODILESS.has(method) ? body?.length : 0;
   if (length !== undefined) headers.push("Content-Length", String(length));
-
-  const { host, port } = parseAddress(address);
-  return { host, port, method, path, headers, maxHeaderSize: MAX_RESPONSE_HEADER_BYTES };
+  return { method, path, headers };
 }
