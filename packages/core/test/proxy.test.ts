@@ -73,10 +73,13 @@ it("reads an object of headers as `Headers` does", async () => {
       (error) => error.code,
     );
   await fc.assert(
-    fc.asyncProperty(fc.array(fc.tuple(name, fc.oneof(text, fc.nat())), { maxLength: 3 }), async (pairs) => {
-      const headers = Object.fromEntries(pairs);
-      expect(await sent(headers)).toEqual(await sent(Object.entries(headers)));
-    }),
+    fc.asyncProperty(
+      fc.array(fc.tuple(name, fc.oneof(text, fc.nat())), { maxLength: 3 }),
+      async (pairs) => {
+        const headers = Object.fromEntries(pairs);
+        expect(await sent(headers)).toEqual(await sent(Object.entries(headers)));
+      },
+    ),
     { numRuns: 500 },
   );
 });

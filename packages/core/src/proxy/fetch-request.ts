@@ -59,7 +59,9 @@ function escapePath(path: string): string {
 }
 
 function checkHeaders({ headers: given, requestId }: FetchOptions): HeaderRecord {
-  const headers: HeaderRecord = given ? (plainHeaders(given) ?? Object.fromEntries(new Headers(given))) : {};
+  const headers: HeaderRecord = given
+    ? (plainHeaders(given) ?? Object.fromEntries(new Headers(given)))
+    : {};
   if (requestId) headers["x-fission-request-id"] = requestId;
   for (const name in headers) validateHeaderValue(name, headers[name]!);
   return headers;
@@ -67,7 +69,8 @@ function checkHeaders({ headers: given, requestId }: FetchOptions): HeaderRecord
 
 /** Reads the usual object of simple strings, for which a `Headers` would be slow. Gives up on all else. */
 function plainHeaders(given: object): HeaderRecord | undefined {
-  if (Object.getPrototypeOf(given) !== Object.prototype || Symbol.iterator in given) return undefined;
+  if (Object.getPrototypeOf(given) !== Object.prototype || Symbol.iterator in given)
+    return undefined;
   const headers: HeaderRecord = {};
   for (const [name, value] of Object.entries(given)) {
     const key = name.toLowerCase();

@@ -32,7 +32,12 @@ export function proxyFetch(
       .filter(([name]) => name !== "connection");
     const round = roundFor(reuse, clock.now());
     const target = {
-...parseAddress(address), ...head, headers: Object.fromEntries(headers), maxHeaderSize: MAX_RESPONSE_HEADER_BYTES, round };
+      ...parseAddress(address),
+      ...head,
+      headers: Object.fromEntries(headers),
+      maxHeaderSize: MAX_RESPONSE_HEADER_BYTES,
+      round,
+    };
     return ports.open(target);
   };
   return fetchFunction(

@@ -3,6 +3,7 @@ import { manyColdFunctions, sharedPods, shortCalls } from "./bursts.js";
 import { coldStart, coldStartWithSlowApi } from "./cold-start.js";
 import { idleApiCalls } from "./idle.js";
 import { soak, warmPath } from "./in-process.js";
+import { executorFetch, invokeRoute } from "./request-path.js";
 import { scale } from "./scale.js";
 import { traceReplay } from "./trace.js";
 import { wakeFromZero } from "./wake.js";
@@ -17,6 +18,8 @@ export const ROWS: readonly Row[] = [
   wakeFromZero,
   shortCalls,
   warmOverHttp,
+  invokeRoute,
+  executorFetch,
   warmPath,
   idleApiCalls,
   scale,
