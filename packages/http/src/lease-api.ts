@@ -1,83 +1,75 @@
 import { randomUUID } from "node:crypto";
-import type { AddressFault, Clock, Executor, Lease, Timer } from "@fnexec/core";
+import type { Clock, Executor } from "@fnexec/core";
 import { parseJson, parseLeaseReference, parseLeaseRequest, parseList } from "./envelopes.js";
 import type { Exchange } from "./exchange.js";
-import type { HandlerRoutes } from "./route.js";
+import { GrantedLeases } from "./granted-leases.js";
 import {
-  ACQUIRE_PATH,
-  CONDITIONAL_ACQUIRE_PATH,
-  LEASE_TTL_MS,
-  RELEASE_PATH,
-  RENEW_PATH,
-} from "./wire-names.js";
-import type { GrantedLease } from "./wire-names.js";
+  WATCH_MS,
+  WATCH_PATH,
+  parseHolder,
+  parseLeaseReport,
+  parseWatchRequest,
+} from "./lease-messages.js";
+import type { LeaseGrant } from "./lease-messages.js";
+import type { HandlerRoutes } from "./route.js";
+import { ACQUIRE_PATH, CONDITIONAL_ACQUIRE_PATH, RELEASE_PATH, RENEW_PATH } from "./wire-names.js";
 
 /**
  * The routes behind `connectExecutor`. Unlike Fission's taps, these leases have ids: a release may
- * repeat safely, and a Deployment is kept from scaling down for exactly as long as a request runs.
+ * repeat safely, and a Deployment is kept from scaling down for as long as a request runs.
  */
 export function leaseApi(executor: Executor, clock: Clock): HandlerRoutes {
-  const held = new Map<string, { lease: Lease; expiry: Timer }>();
-
-  function hold(id: string, lease: Lease): void {
-    held.get(id)?.expiry.cancel();
-    held.set(id, { lease, expiry: clock.setTimer(() => end(id, "abandoned"), LEASE_TTL_MS) });
-  }
-
-  function end(id: string, fault: AddressFault | undefined): void {
-    const entry = held.get(id);
-    held.delete(id);
-    entry?.expiry.cancel();
-    if (fault) entry?.lease.fail(fault);
-    else entry?.lease.release();
-  }
+  const granted = new GrantedLeases(clock);
 
   async function acquire(exchange: Exchange, body: Buffer): Promise<void> {
-    const { fn, ...options } = parseLeaseRequest(parseJson(body));
+    const json = parseJson(body);
+    const { fn, ...options } = parseLeaseRequest(json);
+    const holder = parseHolder(json);
     const { signal, requestId } = exchange;
-    const lease = await executor.acquire(fn, { ...options, signal, requestId });
-    if (exchange.clientLeft) return lease.fail("abandoned");
     const id = randomUUID();
-    hold(id, lease);
-    const { address, kind, headers, timeoutMs, maxDurationMs, pod, version } = lease;
-    const granted: GrantedLease = {
-      id,
-      address,
-      kind,
-      headers,
-      timeoutMs,
-      maxDurationMs,
-      pod,
-      version,
+    let isRecalled = false;
+    const onRecall = (): void => {
+      isRecalled = true;
+      granted.recall(id);
     };
-    exchange.replyJson(granted);
+    const reuse = holder !== undefined && { onRecall };
+    const lease = await executor.acquire(fn, { ...options, ...reuse, signal, requestId });
+    if (exchange.clientLeft) return lease.fail("abandoned");
+    const isReusable = lease.recordCall !== undefined && !isRecalled;
+    granted.add(id, lease, isReusable ? holder : undefined);
+    const { address, kind, headers, timeoutMs, maxDurationMs, pod, version } = lease;
+    const grant: LeaseGrant = { id, address, kind, headers, timeoutMs, maxDurationMs, pod, version };
+    exchange.replyJson(isReusable ? { ...grant, isReusable } : grant);
   }
 
   function renew(exchange: Exchange, body: Buffer): void {
     for (const { id, address } of parseList(parseJson(body), parseLeaseReference)) {
-      const entry = held.get(id);
       // An earlier leader granted this lease. A tap keeps its pod from being retired as idle.
-      if (!entry) executor.addresses.tap(address);
-      else hold(id, entry.lease);
+      if (!granted.renew(id)) executor.addresses.tap(address);
     }
     exchange.reply(200);
   }
 
-  executor.on("state", ({ state }) => {
-    if (state === "stopped") for (const id of held.keys()) end(id, "abandoned");
-  });
+  async function watch(exchange: Exchange, body: Buffer): Promise<void> {
+    const { holder, leases } = parseWatchRequest(parseJson(body));
+    for (const { id, calls } of leases) granted.renew(id, calls);
+    const ids = leases.map(({ id }) => id);
+    exchange.replyJson(await granted.watch(holder, ids, WATCH_MS));
+  }
+
+  function release(exchange: Exchange, body: Buffer): void {
+    const { id, fault, calls } = parseLeaseReport(parseJson(body));
+    granted.end(id, fault, calls);
+    exchange.reply(200);
+  }
+
+  executor.on("state", ({ state }) => state === "stopped" && granted.abandonAll());
 
   return {
     [ACQUIRE_PATH]: { method: "POST", answer: acquire },
     [CONDITIONAL_ACQUIRE_PATH]: { method: "POST", answer: acquire },
     [RENEW_PATH]: { method: "POST", answer: renew },
-    [RELEASE_PATH]: {
-      method: "POST",
-      answer(exchange, body) {
-        const { id, fault } = parseLeaseReference(parseJson(body));
-        end(id, fault);
-        exchange.reply(200);
-      },
-    },
+    [WATCH_PATH]: { method: "POST", answer: watch },
+    [RELEASE_PATH]: { method: "POST", answer: release },
   };
 }

@@ -23,6 +23,13 @@ export interface AcquireOptions {
   create?: boolean;
   /** `false` may wait for a start, but never for room: it is `capacity_exceeded` at once. */
   wait?: boolean;
+  /**
+   * Offers to make several calls on the lease, one after the other. If the executor agrees, the lease
+   * has `recordCall`. It then calls this once when it wants the slot back: another caller waits for it,
+   * or the same request would no longer get this service. The holder must begin no further call, and
+   * must release as soon as none is running.
+   */
+  onRecall?: () => void;
 }
 
 /** One request slot. */
@@ -48,9 +55,14 @@ export interface Lease {
    * for 2 s. One that is `unresponsive` may still be running the call, so a pool replaces it.
    */
   fail(fault: AddressFault): void;
+  /**
+   * Present if the lease may be reused: see `onRecall`. Emits `leaseEnded` for one call that has ended,
+   * after which `release` emits none. A `fault` also ends the lease, as `fail` does.
+   */
+  recordCall?(heldMs: number, fault?: AddressFault): void;
 }
 
-export interface FetchOptions extends AcquireOptions {
+export interface FetchOptions extends Omit<AcquireOptions, "onRecall"> {
   method?: string;
   headers?: RequestInit["headers"];
   body?: RequestInit["body"];
@@ -70,7 +82,7 @@ export interface FunctionClient {
   fetch(fn: FunctionId, path?: string, options?: FetchOptions): Promise<Response>;
 }
 
-export interface CheckOutOptions extends AcquireOptions {
+export interface CheckOutOptions extends Omit<AcquireOptions, "onRecall"> {
   /**
    * The router finds every pod that it knows full: answer with one that has only just started, or
    * with `capacity_exceeded` if no more may start.

@@ -8,7 +8,10 @@ import type { Revision } from "../functions/revision.js";
 
 /** A slot that can be told how its call ended. */
 export interface MeteredSlot extends Slot {
-  release(fault?: AddressFault): void;
+  /** `heldMs` defaults to the time since the grant, or since the last call was recorded. */
+  release(fault?: AddressFault, heldMs?: number): void;
+  /** Meters one of several calls on this slot. A later release meters only a call that failed. */
+  recordCall?(heldMs: number): void;
 }
 
 interface MeterParts {
@@ -32,6 +35,12 @@ export class CallMeter {
     return group !== undefined || this.#parts.events.hasListener("leaseEnded");
   }
 
+  /** How many more calls the function's group may have. Negative after its limit was lowered. */
+  roomInGroup({ group }: Revision): number {
+    if (group === undefined) return Infinity;
+    return this.#parts.groups.limits(group).maxRequests - (this.#running.get(group) ?? 0);
+  }
+
   /** Rejects with `capacity_exceeded` if the group has all the calls that it may. */
   async meter(revision: Revision, acquire: () => Slot | Promise<Slot>): Promise<MeteredSlot> {
     const { events, clock } = this.#parts;
@@ -46,22 +55,31 @@ export class CallMeter {
     const grantedAt = clock.now();
     const { from: startedFrom = 0, until: startedUntil = 0 } = state.lastStart ?? {};
     let isHeld = true;
-    const release = (fault?: AddressFault): void => {
-      if (!isHeld) return;
-      isHeld = false;
-      const heldMs = clock.now() - grantedAt;
-      leaveGroup();
-      slot.release();
+    let recordedAt: number | undefined;
+    const record = (heldMs: number, fault?: AddressFault): void => {
+      // Only the first call on a slot has waited for it.
+      const isFirst = recordedAt === undefined;
+      recordedAt = clock.now();
       events.emit("leaseEnded", {
         ...attributionOf(revision, state.affinityKey),
         pod: state.service.kind === "pod" ? state.service.object : undefined,
-        waitedMs: grantedAt - calledAt,
-        coldStartMs: Math.max(0, startedUntil - Math.max(calledAt, startedFrom)),
+        waitedMs: isFirst ? grantedAt - calledAt : 0,
+        coldStartMs: isFirst ? Math.max(0, startedUntil - Math.max(calledAt, startedFrom)) : 0,
         heldMs,
         outcome: fault ?? "released",
       });
     };
-    return { state, release };
+    return {
+      state,
+      recordCall: record,
+      release(fault, heldMs = clock.now() - (recordedAt ?? grantedAt)) {
+        if (!isHeld) return;
+        isHeld = false;
+        leaveGroup();
+        slot.release();
+        if (fault || recordedAt === undefined) record(heldMs, fault);
+      },
+    };
   }
 
   #enterGroup({ group, function: fn }: Revision): () => void {

@@ -1,10 +1,11 @@
 import type { AcquireOptions, AddressFault, FunctionId, Lease, ServiceState } from "@fnexec/core";
-import { Activity } from "@fnexec/core/internal";
+import { Activity, callSafely } from "@fnexec/core/internal";
 import type { Slot } from "@fnexec/fscache";
 import { context as tracing } from "@opentelemetry/api";
 import type { Revision } from "../functions/revision.js";
 import type { TermParts } from "../term/term-wiring.js";
 import type { MeteredSlot } from "./call-meter.js";
+import { Recalls, groupClaim, slotClaim } from "./recalls.js";
 import { checkAcquireOptions } from "./request-checks.js";
 
 export type ServingParts = Pick<
@@ -20,11 +21,21 @@ export interface SlotOptions extends AcquireOptions {
 /** Turns a slot into what its caller is given. */
 type Grant<T> = (slot: MeteredSlot, revision: Revision, term: ServingParts) => T;
 
+/** A slot, and the request that it was granted for. */
+interface Granted {
+  id: FunctionId;
+  affinityKey: string | undefined;
+  slot: MeteredSlot;
+  revision: Revision;
+  term: ServingParts;
+}
+
 /** Where callers get their slots. */
 export class LeaseBroker {
   /** Callers that wait or hold a lease. */
   readonly callers = new Activity();
   readonly #servingTerm: () => ServingParts;
+  readonly #recalls = new Recalls();
 
   /** `servingTerm` throws when no term takes new callers. */
   constructor(servingTerm: () => ServingParts) {
@@ -32,7 +43,11 @@ export class LeaseBroker {
   }
 
   acquire(id: FunctionId, options?: AcquireOptions): Promise<Lease> {
-    return this.admit(id, options, this.#leaseOf);
+    if (!options?.onRecall) return this.admit(id, options, this.#leaseOf);
+    const { affinityKey, onRecall } = options;
+    return this.admit(id, options, (slot, revision, term) =>
+      this.#reusableLeaseOf({ id, affinityKey, slot, revision, term }, onRecall),
+    );
   }
 
   /** Not `async`, since that would be a measurable share of a warm call. */
@@ -44,7 +59,7 @@ export class LeaseBroker {
       const revision = term.lookup.find(name, id);
       const slot =
         revision &&
-        !term.meter.isMetered(revision) &&
+        !needsMeter(term, revision, options) &&
         freeSlot(term, revision, withoutStandIns(id, revision, options));
       if (slot) return Promise.resolve(grant(slot, revision, term));
       return this.#admitSlowly(term, name, id, options, grant);
@@ -64,10 +79,78 @@ export class LeaseBroker {
     return this.callers.during(async () => {
       const revision = lookup.find(name, id) ?? (await lookup.resolve(name, id, given?.signal));
       const options = withoutStandIns(id, revision, given) ?? {};
-      const acquire = () => freeSlot(term, revision, options) ?? awaitSlot(term, revision, options);
-      const slot = await (meter.isMetered(revision) ? meter.meter(revision, acquire) : acquire());
-      return grant(slot, revision, term);
+      // An idle lease that is only kept for reuse must not get this caller refused.
+      const group = groupClaim(revision);
+      if (this.#recalls.hasLeases(group) && meter.roomInGroup(revision) <= 0) {
+        await this.#recalls.reclaim(group, options.signal);
+      }
+      const acquire = () => freeSlot(term, revision, options) ?? this.#queue(term, revision, options);
+      const isMetered = needsMeter(term, revision, options);
+      return grant(await (isMetered ? meter.meter(revision, acquire) : acquire()), revision, term);
     });
+  }
+
+  /** Waits for a slot, and meanwhile recalls the reusable leases whose slots would do. */
+  #queue(term: ServingParts, revision: Revision, options: SlotOptions): Promise<Slot> {
+    const claim = slotClaim(revision, options.affinityKey);
+    return this.#recalls.whileClaimed(claim, async () => {
+      if (options.wait === false && this.#recalls.hasLeases(claim)) {
+        await this.#recalls.reclaim(claim, options.signal);
+      }
+      return awaitSlot(term, revision, options);
+    });
+  }
+
+  /** Falls back to a lease for one call if the slot may not be reused. */
+  #reusableLeaseOf(granted: Granted, onRecall: () => void): Lease {
+    const { slot, revision, term } = granted;
+    const warn = (error: unknown) => term.events.emit("warning", { message: "onRecall threw", error });
+    const forget = this.#recalls.track({
+      claims: [slotClaim(revision, granted.affinityKey), groupClaim(revision)],
+      clock: term.clock,
+      isCurrent: () => this.#wouldGrantAgain(granted),
+      onRecall: () => callSafely(onRecall, warn),
+    });
+    if (!forget) return this.#leaseOf(slot, revision, term);
+
+    let isHeld = true;
+    let failedAfterMs: number | undefined;
+    const release = (fault?: AddressFault): void => {
+      isHeld = false;
+      forget();
+      slot.release(fault, failedAfterMs);
+    };
+    const lease = this.#leaseOf({ state: slot.state, release }, revision, term);
+    lease.recordCall = (heldMs, fault) => {
+      if (!isHeld) return;
+      if (!fault) return slot.recordCall?.(heldMs);
+      failedAfterMs = heldMs;
+      lease.fail(fault);
+    };
+    return lease;
+  }
+
+  /** Whether every new call with the same request could be given this slot. */
+  #wouldGrantAgain({ id, affinityKey, slot: { state }, revision, term }: Granted): boolean {
+    const { lookup, services, meter } = term;
+    const { service } = state;
+    // Pods behind a Deployment are scaled and balanced by their leases, so each must be one call.
+    if (service.front) return false;
+    // Each call of a split alias chooses its version anew, unless it has a key.
+    if (affinityKey === undefined && lookup.isSplit(id)) return false;
+    try {
+      return (
+        this.#servingTerm() === term &&
+        lookup.find(lookup.route(id, affinityKey), id) === revision &&
+        services.cache.get(state.function.uid, service.id) === state &&
+        !state.draining &&
+        services.isValid(service) &&
+        meter.roomInGroup(revision) >= 0
+      );
+    } catch {
+      // No term takes callers, and a new call would be told so.
+      return false;
+    }
   }
 
   readonly #leaseOf: Grant<Lease> = (slot, revision, { services }) => {
@@ -111,6 +194,11 @@ function withoutStandIns(
   const accepts = (state: ServiceState): boolean =>
     state.generation >= least && (options?.accepts?.(state) ?? true);
   return { ...options, accepts };
+}
+
+/** A reusable lease may outlive the arrival of a listener, so it is always metered. */
+function needsMeter({ meter }: ServingParts, revision: Revision, options?: SlotOptions): boolean {
+  return options?.onRecall !== undefined || meter.isMetered(revision);
 }
 
 function freeSlot(

@@ -24,10 +24,10 @@ import type { OptionRule } from "@fnexec/core/internal";
 import { ConnectionPool, fetchFunction } from "@fnexec/core/internal/proxy";
 import type { ProxyTarget } from "@fnexec/core/internal/proxy";
 import { context, propagation } from "@opentelemetry/api";
+import type { LeaseGrant } from "../lease-messages.js";
 import { ACQUIRE_PATH, CONDITIONAL_ACQUIRE_PATH, SIGNING_SERVICE } from "../wire-names.js";
-import type { GrantedLease } from "../wire-names.js";
-import { HeldLeases } from "./held-leases.js";
 import { LeaderFinder } from "./leader-finder.js";
+import { LeasePool } from "./lease-pool.js";
 import { metadataOf } from "./metadata-of.js";
 import { RemotePods } from "./remote-pods.js";
 import { remoteServices } from "./remote-services.js";
@@ -53,6 +53,11 @@ export interface ConnectExecutorOptions {
   failoverTimeoutMs?: number;
   clock?: Clock;
   logger?: Logger;
+  /**
+   * Lets steady calls of a function reuse a lease, so that they need not ask the leader. Their
+   * `leaseEnded` events then come up to a second late, and a crash loses those. Default: true.
+   */
+  reuseLeases?: boolean;
 }
 
 export interface RemoteExecutor extends FunctionClient, PodClient {
@@ -74,8 +79,9 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
     failoverTimeoutMs: numberFrom(0),
     clock: "object",
     logger: ["object", "function"],
+    reuseLeases: "boolean",
   });
-  const { authSecret, failoverTimeoutMs = 20_000 } = options;
+  const { authSecret, failoverTimeoutMs = 20_000, reuseLeases = true } = options;
   const { clock = systemClock, logger = silentLogger } = options;
   // Node's servers close an idle connection after 5 s. Closing it sooner keeps requests from racing that.
   const agent = new http.Agent({ keepAlive: true, timeout: 4000 });
@@ -85,19 +91,24 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
     (url) => new Replica(new URL(url), { agent, signingKey, clock }),
   );
   const leader = new LeaderFinder(replicas, clock, failoverTimeoutMs);
-  const leases = new HeldLeases(replicas, clock, logger);
   const closed = new AbortController();
+  const leases = new LeasePool({ replicas, reuseLeases, clock, logger, closed: closed.signal });
 
-  function acquire(fn: FunctionId, call: AcquireOptions = {}): Promise<Lease> {
+  async function acquire(fn: FunctionId, call: AcquireOptions = {}): Promise<Lease> {
     const { affinityKey, requestId, create, wait } = call;
     const body = { metadata: metadataOf(fn), affinityKey, create, wait };
     const isConditional = create === false || wait === false;
     const path = isConditional ? CONDITIONAL_ACQUIRE_PATH : ACQUIRE_PATH;
-    return withSignals([call.signal, closed.signal], (signal) =>
-      leader.call(async (replica) => {
-        const granted = await replica.post(path, body, { signal, requestId });
-        return leases.add(granted as GrantedLease, replica);
-      }, signal),
+    call.signal?.throwIfAborted();
+    closed.signal.throwIfAborted();
+    return leases.acquire(JSON.stringify(body), (holder) =>
+      withSignals([call.signal, closed.signal], (signal) =>
+        leader.call(async (grantor) => {
+          const askedAt = clock.now();
+          const grant = await grantor.post(path, { ...body, holder }, { signal, requestId });
+          return { grant: grant as LeaseGrant, grantor, askedAt };
+        }, signal),
+      ),
     );
   }
 
@@ -105,7 +116,7 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
   const remotePods = new RemotePods(leader, closed.signal);
   return {
     acquire,
-    services: remoteServices(leader, closed.signal),
+    services: remoteServices(leader, closed.signal, () => leases.recall()),
     logs: (fn, call) => remotePods.logs(fn, call),
     exec: (fn, call) => remotePods.exec(fn, call),
     fetch(fn, path = "/", call = {}) {
@@ -113,7 +124,7 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
       let lease: Lease | undefined;
       const nextTarget = async (): Promise<ProxyTarget> => {
         // The executor must hear that a pod failed before it is asked for another.
-        if (lease) await abortable(leases.whenReleased(lease), call.signal);
+        if (lease) await abortable(leases.held.whenReleased(lease.address), call.signal);
         lease = await acquire(fn, call);
         return { lease, object, dialForMs: DIAL_FOR_MS };
       };
@@ -122,7 +133,7 @@ export function connectExecutor(options: ConnectExecutorOptions): RemoteExecutor
     async close() {
       const details = { code: "not_running", phase: "lookup" } as const;
       closed.abort(new ExecutorError("the client is closed", details));
-      await leases.releaseAll();
+      await leases.held.whenAllSent();
       agent.destroy();
       pods.close();
     },

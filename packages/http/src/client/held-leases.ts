@@ -1,17 +1,24 @@
-import type { AddressFault, Clock, Lease, Logger, Timer } from "@fnexec/core";
+import type { AddressFault, Clock, Logger, Timer } from "@fnexec/core";
+import { MultiMap } from "@fnexec/core/internal";
+import type { CallReport, LeaseGrant, LeaseReport } from "../lease-messages.js";
 import { LEASE_TTL_MS, RELEASE_PATH, RENEW_PATH } from "../wire-names.js";
-import type { GrantedLease } from "../wire-names.js";
 import type { Replica } from "./replica.js";
 
 const HEARTBEAT_MS = LEASE_TTL_MS / 6;
 
+export interface HeldLease {
+  readonly grant: LeaseGrant;
+  readonly grantor: Replica;
+}
+
 /** The leases that a client holds: keeps them alive, and gives them back. */
-export class HeldLeases {
+export class HeldLeases<Lease extends HeldLease> {
   readonly #replicas: readonly Replica[];
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #held = new Map<Lease, { id: string; grantor: Replica }>();
-  readonly #releases = new WeakMap<Lease, Promise<unknown>>();
+  readonly #held = new Set<Lease>();
+  /** The releases that are on their way, by the lease's address. */
+  readonly #releases = new MultiMap<Promise<unknown>>();
   readonly #sending = new Set<Promise<unknown>>();
   #heartbeat: Timer | undefined;
 
@@ -21,41 +28,40 @@ export class HeldLeases {
     this.#logger = logger;
   }
 
-  add({ id, ...granted }: GrantedLease, grantor: Replica): Lease {
-    const lease: Lease = {
-      ...granted,
-      release: () => this.#release(lease),
-      fail: (fault) => this.#release(lease, fault),
-    };
+  get all(): ReadonlySet<Lease> {
+    return this.#held;
+  }
+
+  add(lease: Lease): void {
     if (this.#held.size === 0) this.#scheduleHeartbeat();
-    this.#held.set(lease, { id, grantor });
-    return lease;
+    this.#held.add(lease);
   }
 
-  /** Resolves when the grantor has heard of the lease's end, or could not be told. */
-  async whenReleased(lease: Lease): Promise<void> {
-    await this.#releases.get(lease);
-  }
-
-  /** Resolves when the replicas have been told, or could not be. */
-  async releaseAll(): Promise<void> {
-    for (const lease of this.#held.keys()) lease.release();
-    await Promise.all(this.#sending);
-  }
-
-  #release(lease: Lease, fault?: AddressFault): void {
-    const held = this.#held.get(lease);
-    if (!held) return;
-    this.#held.delete(lease);
+  /** Idempotent. */
+  release(lease: Lease, fault: AddressFault | undefined, calls: CallReport | undefined): void {
+    if (!this.#held.delete(lease)) return;
     if (this.#held.size === 0) this.#heartbeat?.cancel();
-    const reference = { id: held.id, address: lease.address, fault };
-    this.#releases.set(lease, this.#send(held.grantor, RELEASE_PATH, reference));
+    const { id, address } = lease.grant;
+    const report: LeaseReport = { id, address, fault, calls };
+    const sending = this.#send(lease.grantor, RELEASE_PATH, report);
+    this.#releases.add(address, sending);
+    void sending.then(() => this.#releases.delete(address, sending));
+  }
+
+  /** Resolves when the grantors have heard of the releases so far at this address, or could not. */
+  async whenReleased(address: string): Promise<void> {
+    await Promise.all(this.#releases.get(address));
+  }
+
+  /** Resolves when the replicas have been told all that was sent so far, or could not be. */
+  async whenAllSent(): Promise<void> {
+    await Promise.all(this.#sending);
   }
 
   #scheduleHeartbeat(): void {
     this.#heartbeat = this.#clock.setTimer(() => {
       // Every replica is told, because after a hand-over the new leader must learn that these pods are in use.
-      const leases = [...this.#held].map(([{ address }, { id }]) => ({ id, address }));
+      const leases = [...this.#held].map(({ grant: { id, address } }) => ({ id, address }));
       for (const replica of this.#replicas) void this.#send(replica, RENEW_PATH, leases);
       this.#scheduleHeartbeat();
     }, HEARTBEAT_MS);

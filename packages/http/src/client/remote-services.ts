@@ -9,12 +9,17 @@ export interface RemoteServices extends Omit<ServiceControl, "list"> {
   list(filter?: ServiceFilter & { signal?: AbortSignal }): Promise<ServiceInfo[]>;
 }
 
-export function remoteServices(leader: LeaderFinder, closed: AbortSignal): RemoteServices {
+/** Calls `onChanged` once the leader may have retired a pod, before the caller hears of it. */
+export function remoteServices(
+  leader: LeaderFinder,
+  closed: AbortSignal,
+  onChanged: () => void,
+): RemoteServices {
   async function post(path: string, fn: FunctionId, options: object, signal?: AbortSignal) {
     const body = { metadata: metadataOf(fn), options };
     await withSignals([signal, closed], (either) =>
       leader.call((replica) => replica.post(path, body, { signal: either }), either),
-    );
+    ).finally(onChanged);
   }
 
   return {
