@@ -35,8 +35,13 @@ export interface ConnectKubeOptions {
   qps?: number;
   /** How many calls may go at once under `qps`. Default: twice `qps`. */
   burst?: number;
-  /** Further calls wait for a free connection. Watches and Leases do not count. Default: 64. */
+  /**
+   * The most calls at once. Over HTTP/1.1 each takes a connection. Further calls wait. Watches and
+   * Leases do not count. Default: 64.
+   */
   maxConnections?: number;
+  /** Lets watches and calls share connections, if the server offers HTTP/2. Default: true. */
+  http2?: boolean;
   /** Also names the field manager of what is written. Default: `fnexec`. */
   userAgent?: string;
   clock?: Clock;
@@ -70,9 +75,9 @@ export async function connectKube(options: ConnectKubeOptions = {}): Promise<Kub
     userAgent = "fnexec",
     logger = silentLogger,
   } = options;
-  const { qps = Infinity, burst = Math.ceil(qps * 2), maxConnections = 64 } = options;
+  const { qps = Infinity, burst = Math.ceil(qps * 2), maxConnections = 64, http2 = true } = options;
   const access = await findAccess(options);
-  const login = new Login({ access, clock, logger, maxConnections });
+  const login = new Login({ access, clock, logger, maxConnections, http2 });
   await login.open().catch((cause: unknown) => {
     throw invalidOption("connectKube", access.source, messageOf(cause)).with({ cause });
   });
@@ -130,6 +135,7 @@ function checkOptions(options: ConnectKubeOptions): void {
     qps: positiveNumber,
     burst: numberFrom(1),
     maxConnections: numberFrom(1),
+    http2: "boolean",
     userAgent: "string",
     clock: "object",
     logger: ["object", "function"],

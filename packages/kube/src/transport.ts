@@ -10,12 +10,12 @@ import {
 import type { Clock } from "@fnexec/core";
 import type { TokenBucket } from "@fnexec/core/internal";
 import { LineSplitter } from "@fnexec/core/internal/pod-access";
-import http from "node:http";
-import https from "node:https";
-import { urlToHttpOptions } from "node:url";
-import { TCP_KEEP_ALIVE_MS, closeIdleSockets } from "./agents.js";
-import type { ConnectionClass } from "./agents.js";
+import type http from "node:http";
+import { finished } from "node:stream";
 import type { Login, Session } from "./auth/login.js";
+import { TCP_KEEP_ALIVE_MS } from "./connections/agent.js";
+import type { LaneName } from "./connections/lanes.js";
+import type { Incoming } from "./connections/messages.js";
 import type { ServerWarnings } from "./server-warnings.js";
 import { parseRetryAfter, parseStatus, statusError } from "./status-error.js";
 
@@ -25,7 +25,7 @@ const DEFAULT_RETRY_AFTER_MS = 1_000;
 export interface ApiRequest {
   /** Names the call in errors: `patch Pod default/a`. */
   what: string;
-  lane: ConnectionClass;
+  lane: LaneName;
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   body?: object;
@@ -55,19 +55,16 @@ export interface Route {
 }
 
 /** Sends a request once. Resolves to nothing if the server agreed to switch protocols. */
-type Send<Reply> = (session: Session) => Promise<http.IncomingMessage | Reply>;
+type Send<Reply> = (session: Session) => Promise<Incoming | Reply>;
 
 /** HTTP to one API server: deadlines, and the retries that need no help from the caller. */
 export class Transport {
   readonly #options: TransportOptions;
-  readonly #target: http.RequestOptions;
   readonly #pathPrefix: string;
   readonly #closing = new AbortController();
 
   constructor(options: TransportOptions) {
-    const { protocol, hostname, port } = urlToHttpOptions(options.server);
     this.#options = options;
-    this.#target = { protocol, hostname, port };
     this.#pathPrefix = options.server.pathname.replace(/\/+$/, "");
   }
 
@@ -101,7 +98,7 @@ export class Transport {
   ): AsyncGenerator<string[]> {
     const response = await this.#withDeadline(request, (signal) => this.#exchange(request, signal));
     // The stream may be quiet for minutes, and Node sets this only on sockets that wait for reuse.
-    const socket = response.socket.setKeepAlive(true, TCP_KEEP_ALIVE_MS);
+    const socket = response.socket?.setKeepAlive(true, TCP_KEEP_ALIVE_MS);
     const signals = [request.signal, this.#closing.signal];
     const listeners = signals.map((signal) => onAbort(signal, () => response.destroy()));
     try {
@@ -112,7 +109,7 @@ export class Transport {
       yield splitter.end();
     } catch (error) {
       // The response reports every loss as a reset. The socket knows if the peer stopped answering.
-      const cause = (socket.errored ?? error) as NodeJS.ErrnoException;
+      const cause = (socket?.errored ?? error) as NodeJS.ErrnoException;
       const ended =
         (mayBeCut && cause.code === "ECONNRESET") || signals.some((signal) => signal?.aborted);
       if (!ended) throw this.#unreachable(request, cause);
@@ -128,12 +125,12 @@ export class Transport {
    */
   async upgrade(
     request: ApiRequest,
-    connect: (route: Route, signal: AbortSignal) => Promise<http.IncomingMessage | undefined>,
+    connect: (route: Route, signal: AbortSignal) => Promise<Incoming | undefined>,
   ): Promise<void> {
     const server = this.#options.server.origin + this.#pathPrefix;
-    const routeOf = ({ agents, headers }: Session): Route => ({
+    const routeOf = ({ lanes, headers }: Session): Route => ({
       server,
-      agent: agents[request.lane],
+      agent: lanes[request.lane].agent,
       headers: { ...headers, "user-agent": this.#options.userAgent },
     });
     const response = await this.#withDeadline(request, (signal) =>
@@ -153,9 +150,8 @@ export class Transport {
   #withDeadline<T>(request: ApiRequest, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const { clock, timeoutMs, server, login } = this.#options;
     const reason = (): KubeError => {
-      const session = login.current;
       // If the route to the server has silently gone, the idle connections are dead as well.
-      if (session) closeIdleSockets(session.agents[request.lane]);
+      login.current?.lanes[request.lane].closeIdle();
       const missing = login.loading ? "no credentials for" : "no answer from";
       const message = `${request.what}: ${missing} ${server.origin} within ${timeoutMs} ms`;
       return new KubeError("timeout", message);
@@ -170,7 +166,7 @@ export class Transport {
   }
 
   /** Resolves to a successful response whose body is still to be read. */
-  #exchange(request: ApiRequest, signal: AbortSignal): Promise<http.IncomingMessage> {
+  #exchange(request: ApiRequest, signal: AbortSignal): Promise<Incoming> {
     return this.#retrying<never>(request, signal, (session) =>
       this.#send(request, session, signal),
     );
@@ -181,7 +177,7 @@ export class Transport {
     request: ApiRequest,
     signal: AbortSignal,
     send: Send<Reply>,
-  ): Promise<http.IncomingMessage | Reply> {
+  ): Promise<Incoming | Reply> {
     const { login, clock, timeoutMs, rateLimit, warnings } = this.#options;
     signal.throwIfAborted();
     const deadlineAt = clock.now() + timeoutMs;
@@ -217,9 +213,8 @@ export class Transport {
     }
   }
 
-  #send(request: ApiRequest, session: Session, signal: AbortSignal): Promise<http.IncomingMessage> {
-    signal.throwIfAborted();
-    const { method, patchType = "merge" } = request;
+  #send(request: ApiRequest, session: Session, signal: AbortSignal): Promise<Incoming> {
+    const { method, patchType = "merge", idempotent = false } = request;
     // With a body that is a string, Node would encode the headers' bytes a second time.
     const body = request.body && Buffer.from(JSON.stringify(request.body));
     const headers: http.OutgoingHttpHeaders = {
@@ -232,22 +227,8 @@ export class Transport {
         `application/${method === "PATCH" ? `${patchType}-patch+` : ""}json`;
       headers["content-length"] = body.length;
     }
-    const agent = session.agents[request.lane];
-    const options = { ...this.#target, method, path: this.#pathPrefix + request.path, headers };
-    const protocol = this.#target.protocol === "https:" ? https : http;
-    let outgoing: http.ClientRequest;
-    const answered = new Promise<http.IncomingMessage>((resolve, reject) => {
-      outgoing = protocol.request({ ...options, agent }, resolve).on("error", reject);
-      outgoing.end(body);
-    });
-    return abortable(answered, signal).catch((error: NodeJS.ErrnoException) => {
-      outgoing?.destroy();
-      // The server closed an idle connection as we used it. With EPIPE, it never got the request.
-      const safe = error?.code === "EPIPE" || (error?.code === "ECONNRESET" && request.idempotent);
-      if (!safe || !outgoing.reusedSocket) throw error;
-      closeIdleSockets(agent);
-      return this.#send(request, session, signal);
-    });
+    const path = this.#pathPrefix + request.path;
+    return session.lanes[request.lane].send({ method, path, headers, body, idempotent }, signal);
   }
 
   #unreachable({ what }: ApiRequest, cause: unknown): KubeError {
@@ -258,14 +239,14 @@ export class Transport {
   }
 }
 
-function invitesRetry({ statusCode = 0, headers }: http.IncomingMessage): boolean {
+function invitesRetry({ statusCode = 0, headers }: Incoming): boolean {
   if (statusCode === 429) return true;
   return statusCode >= 500 && parseRetryAfter(headers["retry-after"]) !== undefined;
 }
 
 /** Rejects with what `onChunk` throws. */
 function readBody(
-  response: http.IncomingMessage,
+  response: Incoming,
   signal: AbortSignal,
   onChunk: (chunk: Buffer) => void,
 ): Promise<void> {
@@ -278,8 +259,7 @@ function readBody(
         response.destroy();
       }
     });
-    response.on("end", resolve);
-    response.on("error", reject);
+    finished(response, (error) => (error ? reject(error) : resolve()));
     // The signal lives no longer than this call, so the listener need not be removed.
     onAbort(signal, () => {
       response.destroy();

@@ -1,9 +1,9 @@
 import { kinds, silentLogger } from "@fnexec/core";
 import { execFile } from "node:child_process";
-import http from "node:http";
-import net from "node:net";
+import type http from "node:http";
 import { promisify } from "node:util";
 import { expect, test, vi } from "vitest";
+import { httpProxy, socksProxy } from "./proxies.js";
 import { connect, listen, pod, podName, reply, selfSigned, stubServer } from "./stub-server.js";
 
 const { Pod } = kinds;
@@ -164,30 +164,6 @@ test("a program that never closes its client exits, without having loaded the la
   const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 30_000 });
   expect(stdout).toBe("u false\n");
 });
-
-function httpProxy() {
-  return http.createServer().on("connect", (request, client: net.Socket) => {
-    client.write("HTTP/1.1 200 OK\r\n\r\n");
-    tunnel(client, Number(request.url?.split(":")[1]));
-  });
-}
-
-function socksProxy() {
-  return net.createServer((client) =>
-    client.once("data", () => {
-      client.write(Buffer.from([5, 0]));
-      client.once("data", (request) => {
-        client.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
-        tunnel(client, request.readUInt16BE(request.length - 2));
-      });
-    }),
-  );
-}
-
-function tunnel(client: net.Socket, port: number) {
-  const upstream = net.connect(port, "127.0.0.1").on("error", () => client.destroy());
-  client.pipe(upstream).pipe(client);
-}
 
 test.each([
   ["http", httpProxy],

@@ -1,9 +1,9 @@
 import { KubeError, messageOf } from "@fnexec/core";
-import type { Clock, Logger } from "@fnexec/core";
+import type { Logger } from "@fnexec/core";
 import { isDeepStrictEqual } from "node:util";
-import { createAgents, retireAgents } from "../agents.js";
-import type { Agents } from "../agents.js";
 import type { ClusterAccess } from "../config/cluster-access.js";
+import { createLanes } from "../connections/lanes.js";
+import type { LaneOptions, Lanes } from "../connections/lanes.js";
 import { AuthProvider } from "./auth-provider.js";
 import { readCredentials } from "./credential-files.js";
 import type { CredentialPlugin, Credentials } from "./credentials.js";
@@ -14,14 +14,12 @@ const RELOAD_MS = 60_000;
 
 /** Credentials, and the connections that were made with them. */
 export interface Session extends Credentials {
-  agents: Agents;
+  lanes: Lanes;
 }
 
-export interface LoginOptions {
+export interface LoginOptions extends LaneOptions {
   access: ClusterAccess;
-  clock: Clock;
   logger: Logger;
-  maxConnections: number;
 }
 
 /** Keeps credentials fresh. However many calls need a reload, only one runs at a time. */
@@ -76,7 +74,7 @@ export class Login {
 
   close(): void {
     this.#closing.abort();
-    if (this.#session) retireAgents(this.#session.agents);
+    if (this.#session) retireLanes(this.#session);
   }
 
   #choosePlugin(stored: Credentials): CredentialPlugin | undefined {
@@ -109,18 +107,22 @@ export class Login {
   }
 
   async #adopt(credentials: Credentials): Promise<Session> {
-    const { clock, maxConnections } = this.#options;
+    const { clock } = this.#options;
     const last = this.#session;
-    const agents =
+    const lanes =
       last && isDeepStrictEqual(last.tls, credentials.tls)
-        ? last.agents
-        : await createAgents(this.#access.cluster, credentials.tls, maxConnections);
-    if (last && last.agents !== agents) retireAgents(last.agents);
+        ? last.lanes
+        : await createLanes(this.#access.cluster, credentials.tls, this.#options);
+    if (last && last.lanes !== lanes) retireLanes(last);
     this.#reloadAt = clock.now() + RELOAD_MS;
     this.#usableUntil = credentials.expiresAt ?? Infinity;
-    this.#session = { ...credentials, agents };
+    this.#session = { ...credentials, lanes };
     return this.#session;
   }
+}
+
+function retireLanes({ lanes }: Session): void {
+  for (const lane of Object.values(lanes)) lane.retire();
 }
 
 /** Like kubectl, we send no credential over plain HTTP. Impersonation is not a credential. */

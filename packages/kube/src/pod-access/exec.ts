@@ -8,7 +8,7 @@ import type { ContainerRef, ExecOptions, RunningCommand } from "@fnexec/core";
 import { CommandStreams, inputChunks } from "@fnexec/core/internal/pod-access";
 import type { OutputName } from "@fnexec/core/internal/pod-access";
 import type { Exec, KubeConfig, V1Status } from "@kubernetes/client-node";
-import { TCP_KEEP_ALIVE_MS } from "../agents.js";
+import { TCP_KEEP_ALIVE_MS } from "../connections/agent.js";
 import { objectPath } from "../api-path.js";
 import type { Route, Transport } from "../transport.js";
 
@@ -30,7 +30,7 @@ export async function execInContainer(
   const { Exec } = await import("@kubernetes/client-node");
   const what = `exec in Pod ${keyOf(target.pod)}`;
   const session = new ExecSession(what, target, options, transport.closed);
-  const request = { what, lane: "watches", method: "GET", path, signal: options.signal } as const;
+  const request = { what, lane: "pods", method: "GET", path, signal: options.signal } as const;
   try {
     await transport.upgrade(request, (route, signal) => session.connect(Exec, route, signal));
   } catch (error) {

@@ -28,7 +28,7 @@ export async function* readLog(
     sinceTime: since === undefined ? undefined : new Date(since).toISOString(),
   });
   const path = objectPath(kinds.Pod, pod, "log") + search;
-  const request = { what, lane: "watches", method: "GET", path, idempotent: true, signal } as const;
+  const request = { what, lane: "pods", method: "GET", path, idempotent: true, signal } as const;
   const batches = transport.lines(request, { maxLength: KEPT_LENGTH, mayBeCut: follow });
   for await (const lines of batches) {
     for (const line of lines) {
