@@ -1,7 +1,13 @@
 import type { RequestListener } from "node:http";
 import { checkOptionTypes, invalidOption, secretOption } from "@fnexec/core";
 import type { Clock, Executor, Logger, OptionTypes } from "@fnexec/core";
-import { positiveNumber, quote, required } from "@fnexec/core/internal";
+import {
+  nonEmptyString,
+  positiveNumber,
+  quote,
+  required,
+  wholeNumber,
+} from "@fnexec/core/internal";
 import type { OptionRule } from "@fnexec/core/internal";
 import type { Registry } from "prom-client";
 
@@ -30,6 +36,10 @@ export interface HandlerOptions {
    * that is more.
    */
   maxBufferedBytes?: number;
+  /** Such as `cluster.local`. With it, routers are given a Service's absolute name, which needs no DNS search. */
+  clusterDomain?: string;
+  /** How many calls of `/v2/ensureCapacity` may wait for one function. More get 429. Default: no limit. */
+  maxPendingStarts?: number;
   /** Gets the `http_requests_*` metrics. Handlers that share one must differ in `prefix`. */
   registry?: Registry;
   /** Make a server span per request, with OpenTelemetry's global provider. Default: false. */
@@ -67,6 +77,8 @@ const TYPES: OptionTypes<HandlerOptions> = {
   maxBodyBytes: positiveNumber,
   maxSignedInvokeBytes: positiveNumber,
   maxBufferedBytes: positiveNumber,
+  clusterDomain: nonEmptyString,
+  maxPendingStarts: wholeNumber(1),
   registry: "object",
   tracing: "boolean",
   clock: "object",

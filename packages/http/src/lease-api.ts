@@ -38,7 +38,16 @@ export function leaseApi(executor: Executor, clock: Clock): HandlerRoutes {
     const isReusable = lease.recordCall !== undefined && !isRecalled;
     granted.add(id, lease, isReusable ? holder : undefined);
     const { address, kind, headers, timeoutMs, maxDurationMs, pod, version } = lease;
-    const grant: LeaseGrant = { id, address, kind, headers, timeoutMs, maxDurationMs, pod, version };
+    const grant: LeaseGrant = {
+      id,
+      address,
+      kind,
+      headers,
+      timeoutMs,
+      maxDurationMs,
+      pod,
+      version,
+    };
     exchange.replyJson(isReusable ? { ...grant, isReusable } : grant);
   }
 

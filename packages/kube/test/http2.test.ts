@@ -185,7 +185,10 @@ test("a quiet watch lasts while pings are answered, and fails when they are not"
   expect(server.requests[0]!.stream.closed).toBe(false);
   route.mute();
   await clock.advance(30_000);
-  expect(await next).toMatchObject({ code: "unreachable", message: expect.stringMatching(/did not answer a ping/) });
+  expect(await next).toMatchObject({
+    code: "unreachable",
+    message: expect.stringMatching(/did not answer a ping/),
+  });
   expect((await openWatch(kube).next()).done).toBe(false);
 });
 
@@ -243,16 +246,19 @@ test("a new certificate gets new connections, and the old ones close when their 
 test.each([
   ["http", httpProxy],
   ["socks5", socksProxy],
-])("watches share a tunnel through a %s proxy, and still verify the server", async (scheme, create) => {
-  const server = await http2Server();
-  const proxy = await listen(create());
-  const cluster = { "proxy-url": `${scheme}://127.0.0.1:${proxy.port}` };
-  const { kube } = await connect(server, { cluster });
-  await Promise.all(Array.from({ length: 5 }, () => openWatch(kube).next()));
-  expect(proxy.sockets).toHaveLength(1);
-  const untrusting = await connect({ url: server.url }, { cluster });
-  await expect(openWatch(untrusting.kube).next()).rejects.toThrow(/self.signed/);
-});
+])(
+  "watches share a tunnel through a %s proxy, and still verify the server",
+  async (scheme, create) => {
+    const server = await http2Server();
+    const proxy = await listen(create());
+    const cluster = { "proxy-url": `${scheme}://127.0.0.1:${proxy.port}` };
+    const { kube } = await connect(server, { cluster });
+    await Promise.all(Array.from({ length: 5 }, () => openWatch(kube).next()));
+    expect(proxy.sockets).toHaveLength(1);
+    const untrusting = await connect({ url: server.url }, { cluster });
+    await expect(openWatch(untrusting.kube).next()).rejects.toThrow(/self.signed/);
+  },
+);
 
 test("each watch has a connection if the server declines HTTP/2, or the option does", async () => {
   const plain = await secureServer((_, out) => out.write(EVENT));

@@ -84,7 +84,8 @@ export class LeaseBroker {
       if (this.#recalls.hasLeases(group) && meter.roomInGroup(revision) <= 0) {
         await this.#recalls.reclaim(group, options.signal);
       }
-      const acquire = () => freeSlot(term, revision, options) ?? this.#queue(term, revision, options);
+      const acquire = () =>
+        freeSlot(term, revision, options) ?? this.#queue(term, revision, options);
       const isMetered = needsMeter(term, revision, options);
       return grant(await (isMetered ? meter.meter(revision, acquire) : acquire()), revision, term);
     });
@@ -104,7 +105,8 @@ export class LeaseBroker {
   /** Falls back to a lease for one call if the slot may not be reused. */
   #reusableLeaseOf(granted: Granted, onRecall: () => void): Lease {
     const { slot, revision, term } = granted;
-    const warn = (error: unknown) => term.events.emit("warning", { message: "onRecall threw", error });
+    const warn = (error: unknown) =>
+      term.events.emit("warning", { message: "onRecall threw", error });
     const forget = this.#recalls.track({
       claims: [slotClaim(revision, granted.affinityKey), groupClaim(revision)],
       clock: term.clock,

@@ -58,7 +58,7 @@ export class LeasePool {
    */
   async acquire(request: string, ask: (holder?: string) => Promise<Granted>): Promise<Lease> {
     const demand = this.#noteCall(request);
-    for (let lease; (lease = demand.idle.pop()); ) {
+    for (let lease; (lease = demand.idle.pop());) {
       if (lease.isReusable) return lease.beginCall();
       lease.recall();
     }

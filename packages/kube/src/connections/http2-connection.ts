@@ -110,7 +110,9 @@ export class Http2Connection {
         stopListening();
         stream.off("close", fail);
         this.#health = "answering";
-        resolve(Object.assign(bodyOf(stream), { statusCode: received[":status"], headers: received }));
+        resolve(
+          Object.assign(bodyOf(stream), { statusCode: received[":status"], headers: received }),
+        );
       });
     });
   }

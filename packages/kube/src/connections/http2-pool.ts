@@ -24,7 +24,7 @@ export class Http2Pool {
 
   /** Resolves to nothing, without having sent anything, if the server has declined HTTP/2. */
   async send(request: Outgoing, signal: AbortSignal): Promise<Incoming | undefined> {
-    for (let attempts = 0; ; ) {
+    for (let attempts = 0; ;) {
       signal.throwIfAborted();
       const connection = this.#withRoom();
       if (!connection && this.#isDeclined) return undefined;
