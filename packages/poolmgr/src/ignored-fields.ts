@@ -20,7 +20,7 @@ export function ignoredFields(
   if (!Object.values(fn.spec.podspec ?? {}).every(isEmpty)) {
     ignore("spec.podspec", "set the Environment's spec.runtime.podspec instead");
   }
-  // A strategy that only uses the pool may have another that scales.
+  // A strategy such as warmstart uses the pool beside another strategy, which applies MinScale.
   if (executionOf(fn).MinScale && executorTypeOf(fn) === strategy) {
     ignore(
       "spec.InvokeStrategy.ExecutionStrategy.MinScale",

@@ -1,10 +1,11 @@
 import { kinds } from "@fnexec/core";
 import type { Endpoint, ExecutorType, FunctionResource, Limits } from "@fnexec/core";
-import type { Pod, StrategyHost } from "@fnexec/core";
+import type { FuncSvc, Pod, StrategyHost } from "@fnexec/core";
 import { holdsState } from "@fnexec/core/internal";
 import { BackgroundWrites } from "./background-writes.js";
 import type { ClaimedPod } from "./claimed/claimed-pod.js";
 import { ClaimedPods } from "./claimed/claimed-pods.js";
+import { isBehindFissionRouter } from "./fission-takeover.js";
 import { ignoredFields } from "./ignored-fields.js";
 import { checkWarmPoolOptions } from "./options.js";
 import type { WarmPoolOptions } from "./options.js";
@@ -18,6 +19,7 @@ import { Pools } from "./pool/pools.js";
 import { CpuAdmission } from "./routing/cpu-admission.js";
 import { FunctionServices } from "./routing/function-services.js";
 import { PodServices } from "./routing/pod-services.js";
+import { ProvisionedLabels } from "./routing/provisioned-labels.js";
 import { WebsocketEvents } from "./routing/websocket-events.js";
 import { PodResizer } from "./size/pod-resizer.js";
 import { checkSize, sizeOf } from "./size/size.js";
@@ -44,6 +46,7 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
     typeof given.specializer === "function" ? given.specializer(host) : given.specializer;
   const pods = host.owned(kinds.Pod);
   const services = host.owned(kinds.Service);
+  const deployments = host.owned(kinds.Deployment);
   const writes = new BackgroundWrites(host);
   const serviceEndpointOf = (it: ClaimedPod): Endpoint | undefined => podServices?.endpointOf(it);
   const claimedPods = new ClaimedPods({ host, writes, serviceEndpointOf });
@@ -64,8 +67,10 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
     podServices,
     ipGuard,
   });
+  const isPublished = (fn: FunctionResource): boolean => endpointSlices && !given.isSingleUse?.(fn);
+  const functionServices = new FunctionServices({ ...basics, services, isPublished });
   const placements = {
-    dedicated: new DedicatedPods({ ...basics, options, loader, podServices }),
+    dedicated: new DedicatedPods({ ...basics, options, loader, functionServices, podServices }),
     shared: new SharedPods({ ...basics, options, loader }),
   };
   const watcher = new PodWatcher({ ...basics, pools, placements });
@@ -75,15 +80,17 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
   });
   claimedPods.events.on("released", ({ pod }, isReusable) => isReusable && watcher.revisit([pod]));
 
-  const isPublished = (fn: FunctionResource): boolean => endpointSlices && !given.isSingleUse?.(fn);
-  const functionServices = new FunctionServices({ ...basics, services, isPublished });
+  const provisioned = isBehindFissionRouter(host.naming)
+    ? new ProvisionedLabels(basics)
+    : undefined;
   const websockets = given.websocketEvents === false ? undefined : new WebsocketEvents(basics);
   const cpu = new CpuAdmission(host, claimedPods);
   const warn = warnOnce(host);
+  const outdatedParts = { ...basics, options, environments, deployments, pools, placements };
 
   function deletePool(environmentUid: string, signal: AbortSignal): Promise<void> {
     for (const claimed of claimedPods.of(environmentUid)) {
-      // Whether a keyed pod stays is for its function's reconcile to say.
+      // The function's own reconcile decides whether the pod of an affinity key stays.
       const keyed = claimed.services.find(holdsState);
       if (keyed) host.requeueFunction(keyed.function);
       else claimed.drain("superseded");
@@ -116,6 +123,13 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
       if (claimed?.use.kind === "dedicated") placements.dedicated.withhold(claimed);
     },
 
+    ...{
+      keepWarm({ object }: FuncSvc, isKept: boolean) {
+        const claimed = claimedPods.get(object.uid);
+        if (claimed?.isInService) provisioned?.set(claimed, isKept);
+      },
+    },
+
     async retire({ object }, reason) {
       const claimed = claimedPods.get(object.uid);
       if (claimed) placements[claimed.use.kind].retire(claimed, reason);
@@ -144,22 +158,19 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
 
     async reconcileFunction(fn, signal) {
       for (const message of ignoredFields(fn, host.strategy, given)) warn(fn, message);
-      // The watch may have shown its pods before the catalog showed the function.
+      // The watch may have shown the function's pods before the catalog showed the function.
       watcher.revisit(pods.byIndex("function", fn.metadata.uid), fn);
       const limits = options.limits(fn);
       for (const { service } of host.services.ofFunction(fn.metadata.uid)) {
         const claimed = claimedPods.get(service.object.uid);
         if (claimed) placements[claimed.use.kind].applyPolicy(claimed, fn, limits);
       }
-      // The Service must follow the function even if its Environment cannot be read.
-      const draining = drainOutdatedPods(
-        { ...basics, options, environments, pools, placements },
-        fn,
-        signal,
-      );
-      await Promise.allSettled([draining]);
-      await functionServices.reconcile(fn, signal);
-      await draining;
+      try {
+        await drainOutdatedPods(outdatedParts, fn, signal);
+      } finally {
+        // The Service must follow the function even if its Environment cannot be read.
+        await functionServices.reconcile(fn, signal);
+      }
     },
 
     async deleteFunction(fn, signal) {
@@ -174,7 +185,7 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
     async reconcileEnvironment(environment, signal) {
       const { uid } = environment.metadata;
       if (!environments.has(environment)) return deletePool(uid, signal);
-      // Its shared pod is adopted anew if this executor had stopped serving the Environment.
+      // If this executor had stopped serving the Environment, it adopts the shared pod again.
       watcher.revisit(pods.byIndex("environment", uid).filter(isShared));
       if (!pools.for(environment).blueprint.isShared) placements.shared.drainCurrent(uid);
       await pools.reconcile(environment, signal);

@@ -80,7 +80,12 @@ export class InstanceStamps {
     const { kube, naming, instanceId, logger, signal } = this.#parts;
     const annotations = { [naming.keys.instance]: instanceId };
     try {
-      await kube.patch(kind, metadata, { metadata: { uid: metadata.uid, annotations } }, { signal });
+      await kube.patch(
+        kind,
+        metadata,
+        { metadata: { uid: metadata.uid, annotations } },
+        { signal },
+      );
       return true;
     } catch (err) {
       signal.throwIfAborted();
@@ -100,6 +105,8 @@ export class InstanceStamps {
     const fn = ownerOf(naming, "function", object);
     if (fn) return targets.byUid(fn.uid) !== undefined;
     const environment = ownerOf(naming, "environment", object);
-    return Boolean(environment && catalog.getEnvironment(environment)?.metadata.uid === environment.uid);
+    return Boolean(
+      environment && catalog.getEnvironment(environment)?.metadata.uid === environment.uid,
+    );
   }
 }

@@ -25,7 +25,7 @@ export interface PodUse {
   ownerUid: string;
 }
 
-/** docs/pools.md draws the transitions. */
+/** docs/architecture.md draws the transitions. */
 type State =
   /** It has left its pool, and is being claimed, fitted and loaded. */
   | { tag: "loading" }
@@ -34,9 +34,9 @@ type State =
   | { tag: "unready"; timer: Timer }
   /** It admits no more requests, and is finishing those that it has. */
   | { tag: "draining" }
-  /** It is of no more use, but someone else decides whether to delete it, or has done so. */
+  /** It cannot serve. Either someone else has deleted it, or its start will decide whether to. */
   | { tag: "withdrawn" }
-  /** It is to be deleted later. The timer starts once the pod carries that time. */
+  /** It is to be deleted later. The timer starts once that time has been written on the pod. */
   | { tag: "retiring"; timer?: Timer }
   | { tag: "deleting" }
   /** It is gone, or has been given back to its pool. */
@@ -51,7 +51,7 @@ export interface ClaimedPodEvents {
   drained: [ClaimedPod];
   /** The watch has shown the pod while it is in service. */
   seen: [ClaimedPod];
-  /** This instance knows the pod no more. `isReusable` says that it may go back into its pool. */
+  /** This instance has forgotten the pod. `isReusable` says that it may go back into its pool. */
   released: [claimed: ClaimedPod, isReusable: boolean];
 }
 
@@ -142,7 +142,7 @@ export class ClaimedPod {
     }
   }
 
-  /** Takes in what the watch shows. */
+  /** Updates the state from the pod as the watch shows it. */
   observe(pod: Pod): void {
     const hasMoved = pod.status?.podIP !== this.#pod.status?.podIP;
     const hasRestarted = restartsOf(this.parts.host.naming, pod) > this.restarts;
@@ -207,7 +207,7 @@ export class ClaimedPod {
     }
   }
 
-  /** Lets go of the pod without deleting it. Only one that was never loaded `isReusable`. */
+  /** Forgets the pod without deleting it. Pass `isReusable` only if no load into it has begun. */
   release({ isReusable = false } = {}): void {
     if (this.state === "released") return;
     this.#enter({ tag: "released" });

@@ -42,7 +42,7 @@ export class ClaimedPods {
     );
   }
 
-  /** Adds a pod in the state `loading`. For an adopted pod, its own marks say the rest. */
+  /** Adds a pod in the state `loading`. The defaults are for an adopted pod, and come from its marks. */
   add(
     pod: Pod,
     use = this.#useOf(pod),

@@ -43,7 +43,7 @@ export async function drainOutdatedPods(
 ): Promise<void> {
   const { host, options, environments, pools, claimedPods, placements } = parts;
   const { uid } = fn.metadata;
-  // The services are listed first: a pod that is loaded during the reads may be newer than they are.
+  // The services are listed before the reads, since a pod that is loaded meanwhile may hold newer data.
   const states = host.services
     .ofFunction(uid)
     .filter((it) => it.service.strategy === host.strategy);
@@ -82,7 +82,7 @@ export async function drainOutdatedPods(
     if (cause === "environment") onOldEnvironment.push(state);
   }
   if (onOldEnvironment.length === 0) return;
-  // Good pods also differ from an old Environment in a cache that lags, so a live read must confirm.
+  // If the cache lags, current pods differ from its Environment too. So a live read must confirm it.
   const live = await host.catalog.readEnvironment(environment.metadata, signal);
   const isConfirmed =
     live?.metadata.uid === environment.metadata.uid &&

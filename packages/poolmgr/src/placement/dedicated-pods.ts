@@ -12,12 +12,12 @@ import { callSafely } from "@fnexec/core/internal";
 import type { ClaimedPod } from "../claimed/claimed-pod.js";
 import type { ClaimedPods } from "../claimed/claimed-pods.js";
 import { unpublishMs, unseenRequestsMs } from "../claimed/unseen-requests.js";
-import { isBehindFissionRouter } from "../fission-takeover.js";
+import { isBehindFissionRouter, unlabelledVersionIn } from "../fission-takeover.js";
 import type { WarmPoolOptions } from "../options.js";
 import type { LoadedFunction } from "../outdated/why-outdated.js";
 import { graceMsOf, marks, sizeKeyOf } from "../pods/marks.js";
 import { patchPod } from "../pods/pod-writes.js";
-import type { MetadataPatch } from "../pods/pod-writes.js";
+import type { FunctionServices } from "../routing/function-services.js";
 import type { PodServices } from "../routing/pod-services.js";
 import type { PodLoader, PodRequest } from "../start/pod-loader.js";
 import type { Placement } from "./placement.js";
@@ -28,18 +28,20 @@ export interface DedicatedPodsParts {
   pods: Pick<WatchCache<Pod>, "byIndex">;
   claimedPods: Pick<ClaimedPods, "get" | "add">;
   loader: Pick<PodLoader, "prepare" | "start" | "load">;
+  functionServices: Pick<FunctionServices, "expectPod">;
   podServices: Pick<PodServices, "namedEndpointOf"> | undefined;
 }
 
-/** The function that a pod holds. */
+/** What is known of the function that a pod holds. */
 interface Loaded {
-  config: string;
+  /** As in `LoadedFunction`. It is unknown for a pod that Fission loaded, until it is assumed. */
+  config: string | undefined;
   /** As in `LoadedFunction`. */
   size: string;
   timeoutMs: number;
   /** Any request of the function may go to the pod: it has no affinity key, and is not single-use. */
   isRoutable: boolean;
-  /** `-Infinity` if this instance loaded the pod. */
+  /** When this instance adopted the pod, or `-Infinity` if it loaded the pod itself. */
   adoptedAt: number;
 }
 
@@ -58,6 +60,7 @@ export class DedicatedPods implements Placement {
     const owner = ownerMetadata(host.naming, "function", fn);
     const generation = String(fn.metadata.generation ?? 0);
     const labels = { ...owner.labels, [host.naming.keys.functionGeneration]: generation };
+    if (host.naming.versionLabel && !fn.version) labels[marks.live] = "true";
     const annotations: Labels = { ...owner.annotations, [marks.config]: config };
     if (affinityKey !== undefined) annotations[marks.affinityKey] = affinityKey;
 
@@ -68,37 +71,25 @@ export class DedicatedPods implements Placement {
     const timeoutMs = functionTimeoutMs(fn);
     const size = start.size?.key ?? "";
     const loaded = { config, size, timeoutMs, isRoutable, adoptedAt: -Infinity };
-    // Only a recorded pod is adopted. One whose state must outlive a crash is recorded before it serves.
+    // The next instance adopts only recorded pods. So a pod whose state must outlive a crash is recorded
+    // before it serves, and a single-use pod never is.
     const mustSurvive = keepsKeyedServices && affinityKey !== undefined && !singleUse;
-    const recordNow = (it: ClaimedPod): Promise<void> =>
-      patchPod(host, it.pod, this.#recordOf(it, fn, loaded), signal);
-    const commit = mustSurvive ? recordNow : undefined;
+    const record = (it: ClaimedPod): Promise<void> => this.#record(it, fn, loaded, signal);
+    const commit = mustSurvive ? record : undefined;
     const claimed = await loader.start(start, { use, labels, annotations, load, commit });
     this.#loaded.set(claimed, loaded);
-    // A single-use pod is not recorded, so that no later instance adopts it after it has been used.
-    if (!singleUse && !mustSurvive) this.record(claimed, fn, config);
-    else this.#recheck(claimed, fn);
+    if (!singleUse && !mustSurvive) this.#recordLater(claimed, fn, loaded);
+    // The function's Environment or configuration may have changed during the load.
+    host.clock.setTimer(() => host.requeueFunction(fn.metadata), 0);
     return { ...claimed.funcSvc(slots), singleUse };
   }
 
-  /** Writes on the pod that its load succeeded. The caller gets its answer first. */
-  record(claimed: ClaimedPod, fn: FunctionResource, config: string): void {
-    const { host } = this.parts;
-    const loaded = this.#loaded.get(claimed)!;
+  /** Records that the pod was loaded with `config`, unless it is known what it was loaded with. */
+  assumeLoaded(claimed: ClaimedPod, fn: FunctionResource, config: string): void {
+    const loaded = this.#loaded.get(claimed);
+    if (!loaded || loaded.config !== undefined || claimed.state === "draining") return;
     loaded.config = config;
-    const record = this.#recordOf(claimed, fn, loaded);
-    const write = (signal: AbortSignal): Promise<void> => {
-      // The function's Environment or configuration may have changed during the load.
-      host.requeueFunction(fn.metadata);
-      return patchPod(host, claimed.pod, record, signal);
-    };
-    claimed.write(`record the load of pod ${claimed.pod.metadata.name}`, write, 0);
-  }
-
-  /** A pod that needs no record is checked for changes during its load all the same. */
-  #recheck(claimed: ClaimedPod, fn: FunctionResource): void {
-    const requeue = async (): Promise<void> => this.parts.host.requeueFunction(fn.metadata);
-    claimed.write(`check that pod ${claimed.pod.metadata.name} is up to date`, requeue, 0);
+    this.#recordLater(claimed, fn, loaded);
   }
 
   adopt(pod: Pod, given?: FunctionResource): boolean {
@@ -106,35 +97,37 @@ export class DedicatedPods implements Placement {
     const { keys } = host.naming;
     const { labels = {}, annotations = {} } = pod.metadata;
     const owner = ownerOf(host.naming, "function", pod)!;
-    const fn = given ?? host.catalog.getFunction(owner);
-    const generation = Number(labels[keys.functionGeneration] ?? 1);
+    const named = given ?? host.catalog.getFunction(owner);
     // Either the catalog's cache will catch up, or the sweep will confirm that the pod is an orphan.
-    if (fn?.metadata.uid !== owner.uid || !host.serves(fn)) return true;
-    if (generation > (fn.metadata.generation ?? 0)) return true;
+    if (named?.metadata.uid !== owner.uid) return true;
+    const fn = unlabelledVersionIn(host, pod, named) ?? named;
+    const { uid } = fn.metadata;
+    const generation = Number(labels[keys.functionGeneration] ?? 1);
+    if (!host.serves(fn) || generation > (fn.metadata.generation ?? 0)) return true;
 
-    const claimed = claimedPods.add(pod);
+    const claimed = claimedPods.add(pod, { kind: "dedicated", ownerUid: uid });
     const affinityKey = annotations[marks.affinityKey];
     const timeoutMs = functionTimeoutMs(fn);
-    const isUnlabelled = claimed.facts.inputs !== undefined && !labels[keys.served];
-    const wasDraining = options.endpointSlices && !affinityKey && isUnlabelled;
+    const config = annotations[marks.config];
+    const wasWithheld = config !== undefined && !labels[keys.served];
+    const wasDraining = options.endpointSlices && !affinityKey && wasWithheld;
     // If the app's callback throws, the pod is adopted all the same. The next start reports the error.
     const ignore = (): void => {};
     const limits = callSafely(() => options.limits(fn), ignore);
     const isKept = affinityKey !== undefined && limits?.keepsKeyedServices;
-    // Fission leaves a single-use pod running after its one request.
+    // A single-use pod may have had its one request, since Fission leaves such pods running.
     if (wasDraining || (!isKept && callSafely(() => options.isSingleUse?.(fn), ignore))) {
       claimed.discard(unpublishMs(timeoutMs));
       return true;
     }
-    const config = annotations[marks.config] ?? "";
     const adoptedAt = host.clock.now();
     const size = sizeKeyOf(pod) ?? "";
     this.#loaded.set(claimed, { config, size, timeoutMs, isRoutable: !affinityKey, adoptedAt });
     claimed.serve();
     const service = claimed.funcSvc(limits?.requestsPerService ?? 1);
     host.services.add({ ...fn, metadata: { ...fn.metadata, generation } }, service, affinityKey);
-    if (annotations[marks.websocket]) host.services.pin(owner.uid, service.id, true, "websocket");
-    host.requeueFunction(owner);
+    if (annotations[marks.websocket]) host.services.pin(uid, service.id, true, "websocket");
+    host.requeueFunction(fn.metadata);
     return true;
   }
 
@@ -185,21 +178,37 @@ export class DedicatedPods implements Placement {
     }
   }
 
-  #recordOf(claimed: ClaimedPod, fn: FunctionResource, loaded: Loaded): MetadataPatch {
-    const { host, podServices } = this.parts;
+  /** Records the load after the caller of the cold start has got its answer. */
+  #recordLater(claimed: ClaimedPod, fn: FunctionResource, loaded: Loaded): void {
+    const record = (signal: AbortSignal): Promise<void> =>
+      this.#record(claimed, fn, loaded, signal);
+    claimed.write(`record the load of pod ${claimed.pod.metadata.name}`, record, 0);
+  }
+
+  /** Writes on the pod that its load succeeded, and publishes the pod if any request may go to it. */
+  async #record(
+    claimed: ClaimedPod,
+    fn: FunctionResource,
+    loaded: Loaded,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { host, functionServices, podServices } = this.parts;
     const { keys } = host.naming;
+    await functionServices.expectPod(fn, signal);
     const endpoint = podServices?.namedEndpointOf(claimed) ?? claimed.endpoint;
-    return {
-      labels: { [keys.served]: loaded.isRoutable ? "true" : null },
-      annotations: {
-        [keys.address]: formatAddress(endpoint),
-        [keys.functionVersion]: fn.metadata.resourceVersion,
-        [keys.instance]: host.instanceId,
-        [marks.inputs]: claimed.facts.inputs ?? "",
-        [marks.config]: loaded.config,
-        [marks.restarts]: String(claimed.restarts),
-      },
+    // A pod of Fission's that was adopted for a version does not name that version yet.
+    const owner = ownerMetadata(host.naming, "function", fn);
+    const labels = { ...owner.labels, [keys.served]: loaded.isRoutable ? "true" : null };
+    const annotations = {
+      ...owner.annotations,
+      [keys.address]: formatAddress(endpoint),
+      [keys.functionVersion]: fn.metadata.resourceVersion,
+      [keys.instance]: host.instanceId,
+      [marks.inputs]: claimed.facts.inputs ?? "",
+      [marks.config]: loaded.config ?? "",
+      [marks.restarts]: String(claimed.restarts),
     };
+    await patchPod(host, claimed.pod, { labels, annotations }, signal);
   }
 
   #isPublished(claimed: ClaimedPod): boolean {

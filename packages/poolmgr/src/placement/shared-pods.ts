@@ -1,11 +1,4 @@
-import {
-  describeObject,
-  ExecutorError,
-  invalidSpec,
-  ownerOf,
-  sleep,
-  withSignals,
-} from "@fnexec/core";
+import { ownerOf, sleep, withSignals } from "@fnexec/core";
 import type { FuncSvc, FunctionResource, Limits, ObjectIdentity, Pod } from "@fnexec/core";
 import type { StrategyHost } from "@fnexec/core";
 import { KeyedMutex } from "@fnexec/throttler";
@@ -19,6 +12,7 @@ import type { LoadedFunction } from "../outdated/why-outdated.js";
 import { graceMsOf, marks } from "../pods/marks.js";
 import { patchPod } from "../pods/pod-writes.js";
 import type { PodLoader, PodRequest } from "../start/pod-loader.js";
+import { checkMayShare } from "./check-may-share.js";
 import { begunNote, hasRoomFor, loadedNote, noteKeyOf, notesIn, revisionOf } from "./load-notes.js";
 import type { LoadNote } from "./load-notes.js";
 import type { Placement } from "./placement.js";
@@ -50,7 +44,7 @@ export class SharedPods implements Placement {
   readonly #current = new Map<string, ClaimedPod>();
   /** By the pod's UID, for as long as the pod exists. */
   readonly #contents = new Map<string, Contents>();
-  /** One start at a time for a function, and one replacement at a time for an Environment. */
+  /** Allows one start at a time for a function, and one new pod at a time for an Environment. */
   readonly #turns = new KeyedMutex();
 
   constructor(private readonly parts: SharedPodsParts) {
@@ -65,27 +59,14 @@ export class SharedPods implements Placement {
   }
 
   start(start: PodRequest): Promise<FuncSvc> {
-    const { fn, affinityKey, signal, unwanted } = start.request;
-    if (affinityKey !== undefined) {
-      const reason = "an `infinite` Environment has one pod, and cannot keep affinity keys apart";
-      throw new ExecutorError(reason, { code: "invalid_request", phase: "validate" });
-    }
-    // Runtimes and the fetcher tell the functions in a pod apart by UID, which versions have in common.
-    if (fn.version) {
-      const reason = "names an `infinite` Environment, whose one pod cannot keep versions apart";
-      throw invalidSpec(describeObject("Function", fn.metadata), "spec.environment.name", reason);
-    }
-    if (start.size) {
-      const reason =
-        "cannot be applied in an `infinite` Environment, whose functions share one pod";
-      throw invalidSpec(describeObject("Function", fn.metadata), "spec.resources", reason);
-    }
+    const { fn, signal, unwanted } = start.request;
+    checkMayShare(start);
     return withSignals([signal, unwanted], (either) =>
       this.#turns.run(fn.metadata.uid, () => this.#serve(start, either), either),
     );
   }
 
-  /** The pod's functions get their services as they are called. */
+  /** Adopts only the pod. Each function in it gets its service at its next call. */
   adopt(pod: Pod): boolean {
     const { host, claimedPods } = this.parts;
     if (this.#current.has(ownerOf(host.naming, "environment", pod)?.uid ?? "")) return false;
@@ -126,7 +107,10 @@ export class SharedPods implements Placement {
     if (runningLoads === 0) claimed.discard(mayBeBusy ? graceMsOf(claimed.pod) : 0);
   }
 
-  /** Removes the function's note. One that has only moved may come back, and its files are still there. */
+  /**
+   * Removes the note of a deleted function. A function that has only moved to another strategy keeps
+   * its note, since it may come back while its files are still in the pod.
+   */
   deleteFunction(fn: ObjectIdentity): void {
     const { host, writes } = this.parts;
     const { metadata } = host.catalog.getFunction(fn) ?? {};
@@ -180,7 +164,8 @@ export class SharedPods implements Placement {
     const placing = { use, labels: { [marks.shared]: "true" }, annotations: {}, load };
     const replace = async (): Promise<ClaimedPod> =>
       this.#usablePod(start, note) ?? this.#makeCurrent(await loader.start(start, placing));
-    // The loop repeats if another function replaced the pod, or Fission had used the new one.
+    // The loop repeats if another function's start replaced the pod meanwhile, or if the new pod
+    // turns out to hold an older revision that Fission loaded.
     for (;;) {
       const claimed =
         this.#usablePod(start, note) ??
@@ -251,7 +236,7 @@ export class SharedPods implements Placement {
     return claimed;
   }
 
-  /** The Environment's Deployment is at zero while one of its pods is claimed, and else at one. */
+  /** Has the pool's Deployment scaled: to zero while one of its pods is claimed, and else to one. */
   #resizePool({ pod }: ClaimedPod): void {
     const { host } = this.parts;
     const environment = ownerOf(host.naming, "environment", pod);

@@ -12,6 +12,8 @@ export const marks = {
   pod: "fnexec/pod",
   /** The digest of the function's own resources, with which the pod was made or to which it is resized. */
   size: "fnexec/size",
+  /** Under Fission's naming: the pod holds the function itself, and not one of its versions. */
+  live: "fnexec/live",
   // Annotations
   /** The instance that may load this pod before it has claimed it. Others may only delete the pod. */
   reservedBy: "fnexec/reserved-by",

@@ -21,9 +21,9 @@ export interface PodWatcherParts {
 }
 
 /**
- * Passes each pod that the watch shows to the part that is responsible for it. A pod for which none
- * is, is a stray: an instance reserved or claimed it and never finished, so nobody can tell what it
- * holds. Strays are deleted only as they were last seen, which spares one that was just recorded.
+ * Passes each pod that the watch shows to the part that is responsible for it, and deletes strays. A
+ * stray is a pod that an instance reserved or claimed but never recorded, so nobody can tell what it
+ * holds. It is deleted only if it has not changed, which spares a pod that has just been recorded.
  */
 export class PodWatcher {
   /** By namespace and name. */
@@ -50,14 +50,14 @@ export class PodWatcher {
     });
   }
 
-  /** Takes over what earlier instances left. They get no time to finish a load. */
+  /** Adopts the pods that earlier instances left, without waiting for their loads to finish. */
   adoptAll(): void {
     const newestFirst = (a: Pod, b: Pod): number =>
       a.metadata.creationTimestamp! < b.metadata.creationTimestamp! ? 1 : -1;
     for (const pod of this.parts.pods.list().sort(newestFirst)) this.#observe(pod, 0);
   }
 
-  /** Looks again at pods that this instance does not hold, though the watch has nothing new. */
+  /** Tries again to adopt these pods, such as after their function has appeared in the catalog. */
   revisit(pods: readonly Pod[], fn?: FunctionResource): void {
     for (const pod of pods) {
       if (!this.parts.claimedPods.get(pod.metadata.uid)) this.#observe(pod, PATIENCE_MS, fn);

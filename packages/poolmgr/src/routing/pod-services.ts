@@ -69,7 +69,7 @@ export class PodServices {
     return this.#created.get(claimed) ?? this.namedEndpointOf(claimed);
   }
 
-  /** Finds a loss that no event told of. The cache may lag, so a live read decides. */
+  /** Drains the pod if its Service is missing. The cache may lag, so a live read must confirm that. */
   #check(claimed: ClaimedPod): void {
     const { host, services, writes } = this.parts;
     const { uid, labels } = claimed.pod.metadata;
