@@ -56,7 +56,7 @@ export function createHandler(options: HandlerOptions): ExecutorHandler {
   for (const [path, route] of [
     ...Object.entries(options.pages ?? {}).map(([at, page]) => [at, pageRoute(page)] as const),
     ...Object.entries({
-      ...executorApi(executor),
+      ...executorApi(executor, options),
       ...leaseApi(executor, clock),
       ...controlApi(executor),
     }),

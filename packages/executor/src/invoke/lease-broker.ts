@@ -77,7 +77,9 @@ export class LeaseBroker {
   ): Promise<T> {
     const { lookup, meter } = term;
     return this.callers.during(async () => {
-      const revision = lookup.find(name, id) ?? (await lookup.resolve(name, id, given?.signal));
+      const revision =
+        lookup.find(name, id) ??
+        (await lookup.resolve(name, id, given?.signal, given?.affinityKey));
       const options = withoutStandIns(id, revision, given) ?? {};
       // An idle lease that is only kept for reuse must not get this caller refused.
       const group = groupClaim(revision);

@@ -3,6 +3,8 @@ import { manyColdFunctions, sharedPods, shortCalls } from "./bursts.js";
 import { coldStart, coldStartWithSlowApi } from "./cold-start.js";
 import { idleApiCalls } from "./idle.js";
 import { soak, warmPath } from "./in-process.js";
+import { listedNamespaces } from "./namespaces.js";
+import { replicaCalls } from "./replica-calls.js";
 import { executorFetch, invokeRoute } from "./request-path.js";
 import { scale } from "./scale.js";
 import { traceReplay } from "./trace.js";
@@ -20,8 +22,10 @@ export const ROWS: readonly Row[] = [
   warmOverHttp,
   invokeRoute,
   executorFetch,
+  replicaCalls,
   warmPath,
   idleApiCalls,
+  listedNamespaces,
   scale,
   traceReplay,
   soak,
