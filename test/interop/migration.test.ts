@@ -22,8 +22,8 @@ describe("a Fission installation that changes its executor", () => {
     fission = await Installation.start();
     replacement = await Replacement.prepare(fission);
     functions = new Functions(fission);
-    await fission.rollOut(Installation.deployment("executor"));
-    await fission.rollOut(Installation.deployment("router"));
+    await fission.rollOut(fission.deployment("executor"));
+    await fission.rollOut(fission.deployment("router"));
     await functions.createEnvironments();
     for (const fn of [...WARM, COLD]) await functions.create(fn);
     for (const name of NAMES) await firstCall(name);
@@ -50,14 +50,6 @@ describe("a Fission installation that changes its executor", () => {
     onTestFinished(() => load.stop());
     await load.untilAllAnswer({}, 5);
     return load;
-  }
-
-  /** Changes when a function's pod is replaced, or one of its containers restarts. */
-  async function servingPods() {
-    return (await functions.pods("functionName")).map(({ metadata, status }) => ({
-      uid: metadata.uid,
-      restarts: status.containerStatuses.map((it) => it.restartCount),
-    }));
   }
 
   async function workloadUids() {
@@ -94,7 +86,7 @@ describe("a Fission installation that changes its executor", () => {
 
   it("is taken over under load, with no pod restarted and no request failed", async () => {
     const load = await underLoad();
-    const pods = await servingPods();
+    const pods = await functions.servingPods();
     const loaded = await functions.pods("fission.io/served=true");
     const workloads = await workloadUids();
 
@@ -104,7 +96,7 @@ describe("a Fission installation that changes its executor", () => {
     await load.stop();
     expect(load.failures).toEqual([]);
     // A router that finds a pod slow to accept asks for another, so there may be more.
-    expect(await servingPods()).toEqual(expect.arrayContaining(pods));
+    expect(await functions.servingPods()).toEqual(expect.arrayContaining(pods));
     expect(await workloadUids()).toEqual(workloads);
     const state = await replacement.debugInfo();
     for (const { metadata } of loaded) expect(state).toContain(metadata.name);
@@ -131,7 +123,7 @@ describe("a Fission installation that changes its executor", () => {
   it("goes back to Fission's executor under load, with no request failed", async () => {
     await untilPoolsAreFull();
     const load = await underLoad();
-    const original = Installation.deployment("executor", { ADOPT_EXISTING_RESOURCES: "true" });
+    const original = fission.deployment("executor", { ADOPT_EXISTING_RESOURCES: "true" });
     original.spec.strategy = { type: "Recreate" };
 
     await fission.rollOut(original);

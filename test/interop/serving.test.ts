@@ -39,7 +39,7 @@ describe.each(["on", "off"])("behind Fission's router, with EndpointSlices %s", 
       replacement.deployment({ ENABLE_FUNCTION_SERVICES: `${slices === "on"}` }),
     );
     await fission.rollOut(
-      Installation.deployment("router", { ROUTER_ENDPOINTSLICE_CACHE_MODE: slices }),
+      fission.deployment("router", { ROUTER_ENDPOINTSLICE_CACHE_MODE: slices }),
     );
     await functions.createEnvironments();
   });

@@ -11,7 +11,7 @@ let fission, functions;
 beforeAll(async () => {
   fission = await Installation.start();
   await fission.rollOut((await Replacement.prepare(fission)).deployment());
-  await fission.rollOut(Installation.deployment("router"));
+  await fission.rollOut(fission.deployment("router"));
   functions = new Functions(fission);
   await functions.setSecret("first");
 });

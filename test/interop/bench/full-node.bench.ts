@@ -17,7 +17,7 @@ let fission: Installation, replacement: Replacement, stage: Stage;
 const contenders = [
   ...upstreamVersions(process.env.FISSION_BIN).map(({ name }) => ({
     name,
-    deployment: () => Installation.deployment("executor"),
+    deployment: () => fission.deployment("executor"),
   })),
   { name: OURS, deployment: () => replacement.deployment() },
 ];
@@ -25,7 +25,7 @@ const contenders = [
 beforeAll(async () => {
   fission = await Installation.start();
   replacement = await Replacement.prepare(fission);
-  await fission.rollOut(Installation.deployment("router"));
+  await fission.rollOut(fission.deployment("router"));
   stage = await Stage.start(fission);
   return () => stage.pods.stop();
 });

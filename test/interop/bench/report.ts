@@ -18,7 +18,7 @@ const MARKS = {
 /** Saves the rows as JSON and on the page: in `docs`, or with `quick` in a temporary folder. */
 export async function report(results: Map<NodeRow, Samples>, quick: boolean): Promise<void> {
   const out = quick ? join(tmpdir(), "fnexec-bench") : DOCS;
-  const setting = inputs.manifests ? "Fission's chart" : "the chart's settings";
+  const setting = inputs.chart ? "Fission's chart" : "the chart's settings";
   const origin = { measuredAt: new Date().toISOString(), machine: describeMachine(), quick };
   const blocks: string[] = [];
   for (const [row, samples] of results) {

@@ -1,5 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { kinds } from "@fnexec/core";
 import type { KubeObject, Pod, ResourceKind } from "@fnexec/core";
 import { expect, vi } from "vitest";
@@ -17,6 +18,11 @@ const SOURCES = { node: "handler.cjs", python: "handler.py" };
 const GRACE = ["--graceperiod", "6"];
 /** With EndpointSlices, a withdrawn pod is kept for its function's timeout, and at least 30 s. */
 const POOL_FLAGS = ["--requestsperpod", "10", "--fntimeout", "30"];
+
+/** The path of a file in the suite's folder of functions. */
+export function sourceFile(name: string): string {
+  return fileURLToPath(new URL(`../functions/${name}`, import.meta.url));
+}
 
 /** What a user does to functions, through Fission's CLI. Each function has the route `/<name>`. */
 export class Functions {
@@ -65,16 +71,12 @@ export class Functions {
       ...shared,
       ...flags,
     );
-    await this.#fission.cli(
-      "route",
-      "create",
-      "--name",
-      fn.name,
-      "--function",
-      fn.name,
-      "--url",
-      `/${fn.name}`,
-    );
+    await this.route(fn.name, "--function", fn.name);
+  }
+
+  /** Adds the route `/<name>`. The flags say where it leads. */
+  async route(name: string, ...flags: string[]): Promise<void> {
+    await this.#fission.cli("route", "create", "--name", name, "--url", `/${name}`, ...flags);
   }
 
   async updateCode(fn: TestFunction, version: string): Promise<void> {
@@ -121,6 +123,15 @@ export class Functions {
     return pods.filter((pod) => !pod.metadata.deletionTimestamp);
   }
 
+  /** Changes when a function's pod is replaced, or one of its containers restarts. */
+  async servingPods(): Promise<object[]> {
+    return (await this.pods("functionName")).map(({ metadata, status }) => ({
+      name: metadata.name,
+      uid: metadata.uid,
+      restarts: status?.containerStatuses?.map((it) => it.restartCount),
+    }));
+  }
+
   /** `Kind/name` of every matching object of the kinds that executors make. */
   async objects(labelSelector: string): Promise<string[]> {
     const made: ResourceKind[] = [
@@ -138,7 +149,7 @@ export class Functions {
   async #code(fn: TestFunction, version: string): Promise<string[]> {
     if (fn.type === "container") return ["--args", version];
     const file = SOURCES[fn.language];
-    const source = await readFile(new URL(`../functions/${file}`, import.meta.url), "utf8");
+    const source = await readFile(sourceFile(file), "utf8");
     const path = join(this.#fission.node.stateDir, `${fn.name}-${file}`);
     await writeFile(path, source.replace("VERSION", version));
     return ["--code", path];

@@ -10,8 +10,10 @@ export const inputs = {
   cli: join(FISSION_BIN, "fission-cli"),
   nodeEnvironment: join(FISSION_ENVIRONMENTS, "node"),
   pythonEnvironment: join(FISSION_ENVIRONMENTS, "python"),
-  /** What `helm template` prints for Fission's chart. Optional. */
-  manifests: process.env.FISSION_MANIFESTS,
+  /** The folder of Fission's chart. Optional. */
+  chart: process.env.FISSION_CHART,
+  /** Whether these are the files of a Fission after v1.27.0, which has no versions. */
+  isNewer: existsSync(join(FISSION_CRDS, "fission.io_functionversions.yaml")),
 };
 
 const NEEDED = {

@@ -14,9 +14,13 @@ import type { Manifest } from "./manifests.ts";
 /** For `expect.poll` and, in hooks, `vi.waitFor`: real pods on a busy machine. */
 export const PATIENTLY = { timeout: 120_000, interval: 500 };
 
+/** The names of the webhook's Deployment, certificate and registrations. */
+const WEBHOOK = /^webhook$|webhook-certs$|-webhooks$/;
+
 /** Fission on the test node. The files of the suite share one, and each brings its own executor. */
 export class Installation {
   readonly node: TestNode;
+  #manifests = fissionManifests();
 
   private constructor(node: TestNode) {
     this.node = node;
@@ -32,22 +36,27 @@ export class Installation {
 
     for (const image of await fissionImages()) await importImage(image);
     await kube.create(kinds.Namespace, { metadata: { name } });
-    const manifests = fissionManifests();
-    const later = [deploymentIn(manifests, "executor"), deploymentIn(manifests, "router")];
-    await fission.apply(manifests.filter((it) => !later.includes(it as Draft<Deployment>)));
-    await fission.kubectl(
-      "wait",
-      "--for=condition=Available",
-      "deployments",
-      "--all",
-      "--timeout=3m",
-    );
+    await fission.#install(fission.#manifests);
     return fission;
   }
 
+  /**
+   * Changes the chart's values, as `helm upgrade` does. The executor and the router follow at their
+   * next `rollOut`. A file that calls this must call it again at its end, with no values.
+   */
+  async upgrade(...chartValues: string[]): Promise<void> {
+    const before = this.#manifests;
+    this.#manifests = fissionManifests(chartValues);
+    const kept = new Set(this.#manifests.map(identityOf));
+    const dropped = before.filter((it) => !kept.has(identityOf(it)));
+    // Each rendering has a new certificate authority, which the running webhook would not know.
+    await this.#install(this.#manifests.filter((it) => !WEBHOOK.test(it.metadata.name ?? "")));
+    if (dropped.length > 0) await this.node.kubectl(["delete", "-f", "-"], listOf(dropped));
+  }
+
   /** Fission's Deployment of that name, with some variables changed. */
-  static deployment(name: string, variables: Record<string, string> = {}): Draft<Deployment> {
-    const deployment = deploymentIn(fissionManifests(), name);
+  deployment(name: string, variables: Record<string, string> = {}): Draft<Deployment> {
+    const deployment = structuredClone(deploymentIn(this.#manifests, name));
     setVariables(deployment, variables);
     for (const container of deployment.spec.template.spec.containers) {
       // The chart asks for none, and a pod that asks for none starves while others start.
@@ -57,13 +66,8 @@ export class Installation {
   }
 
   async apply(manifests: (Manifest | Draft<Deployment>)[]): Promise<void> {
-    const items = manifests.map((it) => ({
-      ...it,
-      metadata: { namespace: SYSTEM_NAMESPACE, ...it.metadata },
-    }));
     // On the client's side, as Helm 3 does: fields that are no longer listed are removed.
-    const list = JSON.stringify({ apiVersion: "v1", kind: "List", items });
-    await this.node.kubectl(["apply", "-f", "-"], list);
+    await this.node.kubectl(["apply", "-f", "-"], listOf(manifests));
   }
 
   /** Resolves when only the new pod is left, and its Service leads to it. */
@@ -86,9 +90,13 @@ export class Installation {
   }
 
   /** Runs Fission's CLI. */
-  async cli(...args: string[]): Promise<string> {
+  cli(...args: string[]): Promise<string> {
+    return this.cliIn(FUNCTION_NAMESPACE, ...args);
+  }
+
+  async cliIn(namespace: string, ...args: string[]): Promise<string> {
     const env = { KUBECONFIG: this.node.kubeconfig, HOME: this.node.stateDir };
-    const scoped = [...args, "--namespace", FUNCTION_NAMESPACE];
+    const scoped = [...args, "--namespace", namespace];
     return (await promisify(execFile)(inputs.cli, scoped, { env })).stdout;
   }
 
@@ -109,8 +117,30 @@ export class Installation {
     return (await Promise.all([listing, tail("executor"), tail("router")])).join("\n");
   }
 
+  async #install(manifests: Manifest[]): Promise<void> {
+    const isLater = ({ kind, metadata: { name } }: Manifest) =>
+      kind === "Deployment" && (name === "executor" || name === "router");
+    const now = manifests.filter((it) => !isLater(it));
+    await this.apply(now);
+    for (const { metadata } of now.filter((it) => it.kind === "Deployment")) {
+      await this.kubectl("rollout", "status", `deployment/${metadata.name}`, "--timeout=3m");
+    }
+  }
+
   async #pods(name: string): Promise<Pod[]> {
     const selector = { namespace: SYSTEM_NAMESPACE, labelSelector: `svc=${name}` };
     return (await this.node.kube.list(kinds.Pod, selector)).items;
   }
+}
+
+function identityOf({ kind, metadata }: Manifest): string {
+  return JSON.stringify([kind, metadata.namespace, metadata.name]);
+}
+
+function listOf(manifests: (Manifest | Draft<Deployment>)[]): string {
+  const items = manifests.map((it) => ({
+    ...it,
+    metadata: { namespace: SYSTEM_NAMESPACE, ...it.metadata },
+  }));
+  return JSON.stringify({ apiVersion: "v1", kind: "List", items });
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
 import type { Deployment, Draft, EnvVar, UntypedObject } from "@fnexec/core";
 import { parseAllDocuments } from "yaml";
 import { IMAGES } from "./images.ts";
@@ -9,9 +9,14 @@ export type Manifest = Draft<UntypedObject>;
 export const SYSTEM_NAMESPACE = "fission";
 export const FUNCTION_NAMESPACE = "default";
 
-/** Fission on this node: the chart's own output if it was given, and otherwise the parts we need. */
-export function fissionManifests(): Manifest[] {
-  return inputs.manifests ? fromChart(readFileSync(inputs.manifests, "utf8")) : essentials();
+const MASTER_SECRET = "only-for-this-throw-away-cluster";
+
+/**
+ * Fission on this node: the chart's own output if the chart was given, and otherwise the parts that
+ * we need. `chartValues` are written as for `helm --set`, and have no effect without the chart.
+ */
+export function fissionManifests(chartValues: string[] = []): Manifest[] {
+  return inputs.chart ? fromChart(inputs.chart, chartValues) : essentials();
 }
 
 export function parseManifests(yaml: string): Manifest[] {
@@ -31,14 +36,23 @@ export function setVariables(deployment: Draft<Deployment>, values: Record<strin
   }
 }
 
-function fromChart(yaml: string): Manifest[] {
-  const local = yaml
+function fromChart(chart: string, chartValues: string[]): Manifest[] {
+  const values = [
+    `internalAuth.secret=${MASTER_SECRET}`,
+    "router.replicas=1",
+    "webhook.replicas=1",
+    ...chartValues,
+  ];
+  const args = ["template", "fission", chart, "--namespace", SYSTEM_NAMESPACE, "--no-hooks"];
+  const yaml = execFileSync("helm", [...args, "--set", values.join()], { encoding: "utf8" })
     .replace(/ghcr\.io\/fission\/fission-bundle:[\w.-]+/g, IMAGES.bundle)
-    .replace(/ghcr\.io\/fission\/fetcher:[\w.-]+/g, IMAGES.fetcher);
-  // The Jobs report usage, and the other Deployments serve triggers and large archives.
-  const running = ["executor", "router", "buildermgr", "webhook"];
-  return parseManifests(local).filter(({ kind = "", metadata: { name = "" } }) =>
-    kind === "Deployment" ? running.includes(name) : !/Job|PersistentVolumeClaim/.test(kind),
+    .replace(/ghcr\.io\/fission\/fetcher:[\w.-]+/g, IMAGES.fetcher)
+    // The node provisions no volumes.
+    .replace(/persistentVolumeClaim:\s+claimName: .*/g, "emptyDir: {}");
+  // These Deployments serve triggers and large archives.
+  const unused = /^(kubewatcher|timer|storagesvc|mqtrigger-.*)$/;
+  return parseManifests(yaml).filter(({ kind, metadata: { name = "" } }) =>
+    kind === "Deployment" ? !unused.test(name) : kind !== "PersistentVolumeClaim",
   );
 }
 
@@ -49,7 +63,7 @@ function essentials(): Manifest[] {
       apiVersion: "v1",
       kind: "Secret",
       metadata: { namespace, name: "fission-internal-auth" },
-      stringData: { secret: "only-for-this-throw-away-cluster" },
+      stringData: { secret: MASTER_SECRET },
     })),
     ...account(FUNCTION_NAMESPACE, "fission-fetcher"),
     ...component("executor", ["--executorPort", "8888"], {

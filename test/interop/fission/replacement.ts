@@ -6,13 +6,13 @@ import { deriveSigningKey, kinds, signRequest } from "@fnexec/core";
 import type { Deployment, Draft } from "@fnexec/core";
 import { DEPLOY_DIR, SERVER_DIR, importServerImage } from "../../node/server-image.ts";
 import { inputs } from "./inputs.ts";
-import { Installation } from "./installation.ts";
+import type { Installation } from "./installation.ts";
 import { FUNCTION_NAMESPACE, SYSTEM_NAMESPACE, deploymentIn, parseManifests } from "./manifests.ts";
 
-/** The chart's account if its manifests were given, and otherwise one with exactly our Role. */
+/** The chart's account if the chart was given, and otherwise one with exactly our Role. */
 const ACCOUNT = {
   namespace: SYSTEM_NAMESPACE,
-  name: inputs.manifests ? "fission-executor" : "fnexec-executor",
+  name: inputs.chart ? "fission-executor" : "fnexec-executor",
 };
 
 /** executor-server in the place of Fission's executor. */
@@ -27,7 +27,7 @@ export class Replacement {
 
   /** Makes the image and the account. Fission's executor is left as it is. */
   static async prepare(fission: Installation): Promise<Replacement> {
-    if (!inputs.manifests) {
+    if (!inputs.chart) {
       await fission.node.apply(
         await readFile(join(DEPLOY_DIR, "role.yaml"), "utf8"),
         FUNCTION_NAMESPACE,
@@ -49,7 +49,7 @@ export class Replacement {
 
   /** Fission's executor Deployment, after the shipped post-renderer. */
   deployment(variables: Record<string, string> = {}): Draft<Deployment> {
-    const original = Installation.deployment("executor", variables);
+    const original = this.#fission.deployment("executor", variables);
     delete original.metadata.namespace; // As in the chart.
     const rendered = execFileSync(join(DEPLOY_DIR, "fission/post-render.sh"), [this.#image], {
       input: JSON.stringify(original),

@@ -1,0 +1,5 @@
+import socket
+
+
+def main():
+    return {"pod": socket.gethostname()}

@@ -1,0 +1,110 @@
+import { kinds } from "@fnexec/core";
+import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from "vitest";
+import { Functions } from "./fission/functions.ts";
+import { Installation, PATIENTLY } from "./fission/installation.ts";
+import { describeGiven } from "./fission/needs.ts";
+import { Replacement } from "./fission/replacement.ts";
+import { SteadyLoad, call, firstCall } from "./fission/traffic.ts";
+
+const FUNCTIONS = [
+  { name: "pool", type: "poolmgr", language: "python" },
+  { name: "deploy", type: "newdeploy", language: "python" },
+];
+const aliasOf = ({ name }) => `${name}-prod`;
+
+// Each function has the versions v1 and v2, and the live code v3. Its alias starts at v1.
+describeGiven(["newer"], "functions whose versions Fission's executor is serving", () => {
+  let fission, replacement, functions;
+
+  beforeAll(async () => {
+    fission = await Installation.start();
+    replacement = await Replacement.prepare(fission);
+    functions = new Functions(fission);
+    await fission.rollOut(fission.deployment("executor"));
+    await fission.rollOut(fission.deployment("router"));
+    await functions.createEnvironments();
+    await Promise.all(FUNCTIONS.map(publishAndServe));
+  });
+
+  beforeEach(({ onTestFailed }) => onTestFailed(async () => console.log(await fission.describe())));
+
+  afterAll(async () => {
+    await functions.deleteEverything();
+    await fission.remove("executor");
+  });
+
+  async function publishAndServe(fn) {
+    await functions.create(fn);
+    for (const next of ["v2", "v3"]) {
+      await fission.cli("fn", "publish", "--name", fn.name, "--wait");
+      // Fission's programs write the status meanwhile, and the CLI does not retry a conflict.
+      await vi.waitFor(() => functions.updateCode(fn, next), PATIENTLY);
+    }
+    const alias = aliasOf(fn);
+    const target = ["--function", fn.name, "--version", `${fn.name}-v1`];
+    await fission.cli("alias", "create", "--name", alias, ...target);
+    await functions.route(alias, "--function", fn.name, "--function-alias", alias);
+    await firstCall(alias);
+    await untilItAnswers(fn.name, "v3");
+  }
+
+  async function untilItAnswers(route, version) {
+    await vi.waitFor(async () => expect((await call(route)).version).toBe(version), PATIENTLY);
+  }
+
+  async function versionsInAnswers(route) {
+    const answers = [];
+    for (let i = 0; i < 20; i++) answers.push(await call(route));
+    return [...new Set(answers.map(({ version }) => version))];
+  }
+
+  it("are taken over under load, with no pod restarted and no request failed", async () => {
+    const deploymentPods = () => functions.list(kinds.Pod, "functionName=deploy");
+    await expect.poll(deploymentPods, PATIENTLY).toHaveLength(2);
+    const load = new SteadyLoad(FUNCTIONS.map(aliasOf));
+    onTestFinished(() => load.stop());
+    await load.untilAllAnswer({ version: "v1" }, 5);
+    const pods = await functions.servingPods();
+
+    await fission.rollOut(replacement.deployment());
+
+    await load.untilAllAnswer({ version: "v1" }, 80);
+    await load.stop();
+    expect(load.failures).toEqual([]);
+    expect(await functions.servingPods()).toEqual(expect.arrayContaining(pods));
+    expect(await deploymentPods()).toHaveLength(2);
+  });
+
+  it.for(FUNCTIONS)("follow an alias forward, and back to the same pod: $type", async (fn) => {
+    const alias = aliasOf(fn);
+    const pods = await functions.pods(`fission.io/function-version=${fn.name}-v1`);
+
+    await fission.cli("alias", "update", "--name", alias, "--version", `${fn.name}-v2`);
+    await untilItAnswers(alias, "v2");
+    expect(await versionsInAnswers(alias)).toEqual(["v2"]);
+    await fission.cli("fn", "rollback", "--name", fn.name, "--alias", alias, "--wait");
+    await untilItAnswers(alias, "v1");
+
+    expect(await versionsInAnswers(alias)).toEqual(["v1"]);
+    expect(pods.map((it) => it.metadata.name)).toContain((await call(alias)).pod);
+  });
+
+  it.for(FUNCTIONS)("keep a version's code apart from an edit: $type", async (fn) => {
+    await functions.updateCode(fn, "v4");
+
+    await untilItAnswers(fn.name, "v4");
+    await expect.poll(() => versionsInAnswers(fn.name), PATIENTLY).toEqual(["v4"]);
+    expect(await versionsInAnswers(aliasOf(fn))).toEqual(["v1"]);
+  });
+
+  it("lose all that a version had when it is deleted", async () => {
+    const names = FUNCTIONS.map(({ name }) => `${name}-v2`);
+    const objects = () => functions.objects(`fission.io/function-version in (${names.join()})`);
+    expect(await objects()).not.toEqual([]);
+
+    await fission.node.kubectl(["delete", "functionversions", ...names]);
+
+    await expect.poll(objects, PATIENTLY).toEqual([]);
+    expect(await fission.logsOf("executor")).not.toMatch(/forbidden/i);
+  });
+});
