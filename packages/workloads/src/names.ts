@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { digest } from "@fnexec/core";
+import { declaredFunction, digest } from "@fnexec/core";
 import type { EnvironmentResource, FunctionResource, Naming, ObjectMeta, Pod } from "@fnexec/core";
 import { isDnsLabel } from "@fnexec/core/internal";
 
@@ -7,10 +7,11 @@ const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 /** Shared by a function's Deployment, Service and HorizontalPodAutoscaler. */
 export function workloadName(naming: Naming, strategy: string, fn: FunctionResource): string {
-  const { uid } = fn.metadata;
+  const { metadata, versionSuffix } = nameSources(naming, fn);
   // The tail of any other kind of UID need not tell two functions apart.
-  const suffix = UUID.test(uid) ? uid.slice(-17) : digest(uid);
-  return validName(naming, `${strategy}-${nameAndNamespace(fn.metadata, 17)}`, suffix);
+  const tail = UUID.test(metadata.uid) ? metadata.uid.slice(-17) : digest(metadata.uid);
+  const middle = nameAndNamespace(metadata, 17).slice(0, 35 - versionSuffix.length);
+  return validName(naming, `${strategy}-${middle}`, tail + versionSuffix);
 }
 
 /**
@@ -31,8 +32,10 @@ export function poolName(
  * For the headless Service through which routers find a function's pods.
  * @internal
  */
-export function functionServiceName(naming: Naming, { metadata }: FunctionResource): string {
-  return validName(naming, `fn-${metadata.name.slice(0, 51)}`, shortHash(metadata.uid));
+export function functionServiceName(naming: Naming, fn: FunctionResource): string {
+  const { metadata, versionSuffix } = nameSources(naming, fn);
+  const stem = `fn-${metadata.name.slice(0, 51 - versionSuffix.length)}`;
+  return validName(naming, stem, shortHash(metadata.uid) + versionSuffix);
 }
 
 /**
@@ -46,6 +49,19 @@ export function podServiceName(naming: Naming, { metadata }: Pod): string {
 /** The resource's name if a container can have it, else a stand-in. */
 export function containerName({ name }: ObjectMeta): string {
   return isDnsLabel(name) ? name : withDigest(name, name);
+}
+
+/** Fission names a version's objects after its function, and adds a suffix such as `-v3`. */
+function nameSources(
+  naming: Naming,
+  fn: FunctionResource,
+): { metadata: ObjectMeta; versionSuffix: string } {
+  if (!fn.version || naming.prefix) return { metadata: fn.metadata, versionSuffix: "" };
+  const { metadata } = declaredFunction(fn);
+  const { name } = fn.version;
+  // The number alone tells versions apart only if the rest of their names is the function's.
+  const [, stem, numbered] = /^(.*)(-v\d{1,10})$/.exec(name) ?? [];
+  return { metadata, versionSuffix: stem === metadata.name ? numbered! : `-v${shortHash(name)}` };
 }
 
 function nameAndNamespace({ name, namespace }: ObjectMeta, cut: number): string {
@@ -68,6 +84,6 @@ function withDigest(readable: string, whole: string): string {
   return `${start.slice(0, 46).replace(/-$/, "")}-${digest(whole)}`;
 }
 
-function shortHash(uid: string): string {
-  return createHash("sha256").update(uid).digest("hex").slice(0, 8);
+function shortHash(text: string): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, 8);
 }

@@ -1,6 +1,6 @@
 import { isReservedKey } from "@fnexec/core";
 import type { OptionType, OptionTypes } from "@fnexec/core";
-import { isLabelValue, numberFrom, oneOf, quote, wholeNumber } from "@fnexec/core/internal";
+import { isLabelValue, numberFrom, objectNameProblem, oneOf, quote, wholeNumber } from "@fnexec/core/internal";
 import type { FetcherOptions } from "./fetcher/with-fetcher.js";
 import type { PodOptions } from "./pod/pod-options.js";
 import { isMap } from "./pod/spec-path.js";
@@ -8,6 +8,11 @@ import { scalingOptionTypes } from "./scaling/scaling-options.js";
 import type { DeploymentStrategyOptions } from "./workload-recipe.js";
 
 const pullPolicy = oneOf("Always", "IfNotPresent", "Never");
+
+const httpUrl: OptionType = (value) =>
+  typeof value === "string" && /^https?:\/\//.test(value) && URL.canParse(value)
+    ? undefined
+    : "must be an http or https URL";
 
 /** Kubernetes keeps adding fields to pod specs, so this refuses only what is known to be wrong. */
 const podPatch: OptionType = (value) => {
@@ -48,7 +53,15 @@ export const optionTypes: {
     imagePullPolicy: pullPolicy,
     istio: "boolean",
   },
-  fetcher: { image: "string", imagePullPolicy: pullPolicy, resources: "object", env: "list" },
+  fetcher: {
+    image: "string",
+    imagePullPolicy: pullPolicy,
+    resources: "object",
+    env: "list",
+    authSecretName: objectNameProblem,
+    requireTenantKey: "boolean",
+    stateUrl: httpUrl,
+  },
   deploymentStrategy: {
     name: "string",
     startTimeoutMs: numberFrom(1, Number.MAX_SAFE_INTEGER),

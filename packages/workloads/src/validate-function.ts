@@ -1,11 +1,13 @@
 import { describeObject, executionOf } from "@fnexec/core";
 import type { FunctionResource, Reference } from "@fnexec/core";
-import { checkVariables, quote } from "@fnexec/core/internal";
+import { checkVariables, directoryOf, mountPathProblem, quote } from "@fnexec/core/internal";
+import { configFilesOf } from "./config-files.js";
+import type { ConfigFiles } from "./config-files.js";
 import { SpecPath, aCount, aString, anObject } from "./pod/spec-path.js";
 
 export const EXECUTION_FIELD = "spec.InvokeStrategy.ExecutionStrategy";
 
-const SPEC_OBJECTS = ["package", "resources", "InvokeStrategy", "podspec"] as const;
+const SPEC_OBJECTS = ["package", "resources", "InvokeStrategy", "podspec", "state"] as const;
 const SPEC_COUNTS = [
   "functionTimeout",
   "idletimeout",
@@ -49,10 +51,27 @@ export function validateFunction(fn: FunctionResource): void {
   checkVariables(object, "spec.", spec);
   checkReference(spec.environment, path.at("environment"));
   checkReference(spec.package?.packageref, path.at("package", "packageref"));
-  for (const list of ["secrets", "configmaps"] as const) {
-    for (const [reference, at] of path.at(list).itemsOf(spec[list])) {
-      checkReference(reference, at);
-      if (!reference.name) at.at("name").refuse("is required");
+  path.at("state", "keyspace").check(spec.state?.keyspace, aString);
+  const configFiles = configFilesOf(fn);
+  for (const files of configFiles) {
+    checkReference(files, files.at);
+    if (!files.name) files.at.at("name").refuse("is required");
+    files.at.at("mountPath").check(files.mountPath, mountPathProblem);
+  }
+  checkDirectories(configFiles);
+}
+
+/** Two objects in one directory could overwrite each other's files. */
+function checkDirectories(configFiles: ConfigFiles[]): void {
+  const used = new Map<string, ConfigFiles>();
+  for (const files of configFiles) {
+    const key = `${files.list}/${directoryOf(files)}`;
+    const earlier = used.get(key);
+    // Without a mountPath, the same object is merely named twice.
+    if (earlier && (earlier.mountPath ?? files.mountPath)) {
+      const [moved, other] = files.mountPath ? [files, earlier] : [earlier, files];
+      moved.at.at("mountPath").refuse(`is also the directory of ${quote(other.name)}`);
     }
+    used.set(key, files);
   }
 }

@@ -30,3 +30,4 @@ export {
 } from "./variable-rules.js";
 export type { Variables } from "./variable-rules.js";
 export { forEachYielding, yieldToEventLoop } from "./yielding.js";
+export { directoryOf, mountPathProblem } from "./mount-paths.js";

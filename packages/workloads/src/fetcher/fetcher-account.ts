@@ -2,7 +2,8 @@ import { ExecutorError, abortable, defineKind, ignoring, isKubeError, kinds } fr
 import type { StrategyHost } from "@fnexec/core";
 import { FETCHER_ACCOUNT } from "./fetcher-names.js";
 
-type AccountHost = Pick<StrategyHost, "kube" | "signal" | "workloadNamespace">;
+type AccountHost = Pick<StrategyHost, "kube" | "signal" | "workloadNamespace"> &
+  Partial<Pick<StrategyHost, "isTenant">>;
 
 const ROLE = "fnexec-fetcher";
 /** Marks an account that we created. We do that last, so its Role and RoleBinding exist. */
@@ -32,7 +33,8 @@ const states = new WeakMap<AccountHost, Map<string, AccountState>>();
  * Creates the fetcher's ServiceAccount, Role and RoleBinding for the functions of `namespace`,
  * where they are missing. Without the permission for that, it rejects with `permission_denied` and
  * says what to create. Without the permission to look, it trusts the operator. Each call reads the
- * account, because the namespace may have been deleted and made again.
+ * account, because the namespace may have been deleted and made again. In a tenant it does nothing,
+ * because Fission's tenant controller makes the account there.
  */
 export function ensureFetcherAccount(
   host: AccountHost,
@@ -40,6 +42,7 @@ export function ensureFetcherAccount(
   signal?: AbortSignal,
 ): Promise<void> {
   const home = host.workloadNamespace(namespace);
+  if (host.isTenant?.(home)) return Promise.resolve();
   const ofHost = states.get(host) ?? new Map<string, AccountState>();
   const state = ofHost.get(home) ?? {};
   states.set(host, ofHost.set(home, state));

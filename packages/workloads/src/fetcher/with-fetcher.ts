@@ -23,6 +23,15 @@ export interface FetcherOptions {
   resources?: ResourceRequirements;
   /** Added to the variables that carry the signing keys, or replacing them by name. */
   env?: EnvVar[];
+  /** The Secret that holds Fission's master secret. Default: `fission-internal-auth`. */
+  authSecretName?: string;
+  /**
+   * Makes a tenant's pods wait until the tenant's key exists. Without that key, a fetcher would
+   * accept unsigned calls. Set this if Fission has a master secret.
+   */
+  requireTenantKey?: boolean;
+  /** Where runtimes reach Fission's state service. The fetcher gives them their token for it. */
+  stateUrl?: string;
 }
 
 const SHARED_MOUNTS: VolumeMount[] = [
@@ -55,14 +64,15 @@ const VOLUMES: Volume[] = [
   },
 ];
 
-const SIGNING_KEYS: EnvVar[] = [
-  secretVariable("FISSION_INTERNAL_AUTH_SECRET", "fission-internal-auth", "secret"),
-  secretVariable("FISSION_INTERNAL_AUTH_SECRET_OLD", "fission-internal-auth", "oldSecret"),
-  secretVariable("FISSION_FETCHER_KEY", "fission-internal-auth-keys", "fetcherKey"),
-  secretVariable("FISSION_FETCHER_KEY_OLD", "fission-internal-auth-keys", "fetcherKeyOld"),
-  secretVariable("FISSION_STORAGE_KEY", "fission-internal-auth-keys", "storageKey"),
-  secretVariable("FISSION_STORAGE_KEY_OLD", "fission-internal-auth-keys", "storageKeyOld"),
-];
+/** The Secret that Fission's tenant controller makes in each tenant's namespace. */
+const TENANT_KEYS = "fission-internal-auth-keys";
+
+export const REQUIRED_TENANT_KEY = secretVariable(
+  "FISSION_FETCHER_KEY",
+  TENANT_KEYS,
+  "fetcherKey",
+  false,
+);
 
 /**
  * Adds Fission's fetcher beside the runtime, which is the first container, with the volumes that
@@ -71,9 +81,7 @@ const SIGNING_KEYS: EnvVar[] = [
  */
 export function withFetcher(pod: PodSpec, options: FetcherOptions, loadAtStart?: object): PodSpec {
   const containers = pod.containers.map((container, index) =>
-    index === 0
-      ? { ...container, volumeMounts: [...(container.volumeMounts ?? []), ...SHARED_MOUNTS] }
-      : container,
+    index === 0 ? fitRuntime(container, options) : container,
   );
   return {
     ...pod,
@@ -84,8 +92,17 @@ export function withFetcher(pod: PodSpec, options: FetcherOptions, loadAtStart?:
   };
 }
 
+function fitRuntime(runtime: Container, { stateUrl }: FetcherOptions): Container {
+  const volumeMounts = [...(runtime.volumeMounts ?? []), ...SHARED_MOUNTS];
+  if (!stateUrl) return { ...runtime, volumeMounts };
+  const state = [
+    { name: "FISSION_STATE_URL", value: stateUrl },
+    { name: "FISSION_STATE_TOKEN_PATH", value: `${CODE_DIRECTORY}/.fission-state-token` },
+  ];
+  return { ...runtime, volumeMounts, env: withDefaults(state, runtime.env) };
+}
+
 function fetcherContainer(options: FetcherOptions, loadAtStart: object | undefined): Container {
-  const env = options.env ?? [];
   const load = loadAtStart
     ? ["-specialize-on-startup", "-specialize-request", literalArgument(loadAtStart)]
     : [];
@@ -102,7 +119,7 @@ function fetcherContainer(options: FetcherOptions, loadAtStart: object | undefin
       ...load,
       CODE_DIRECTORY,
     ],
-    env: [...SIGNING_KEYS.filter(({ name }) => !env.some((it) => it.name === name)), ...env],
+    env: withDefaults(signingKeys(options), options.env),
     ports: [{ name: "http-fetcher", containerPort: FETCHER_PORT }],
     resources: options.resources ?? { requests: { cpu: "10m", memory: "16Mi" } },
     volumeMounts: [...SHARED_MOUNTS, TOKEN_MOUNT],
@@ -129,6 +146,22 @@ function podField(name: string): object {
   return { path: name, fieldRef: { apiVersion: "v1", fieldPath: `metadata.${name}` } };
 }
 
-function secretVariable(name: string, secret: string, key: string): EnvVar {
-  return { name, valueFrom: { secretKeyRef: { name: secret, key, optional: true } } };
+/** Each is a reference that is optional, so a key that does not exist is unset and never empty. */
+function signingKeys({ authSecretName = "fission-internal-auth" }: FetcherOptions): EnvVar[] {
+  return [
+    secretVariable("FISSION_INTERNAL_AUTH_SECRET", authSecretName, "secret"),
+    secretVariable("FISSION_INTERNAL_AUTH_SECRET_OLD", authSecretName, "oldSecret"),
+    secretVariable("FISSION_FETCHER_KEY", TENANT_KEYS, "fetcherKey"),
+    secretVariable("FISSION_FETCHER_KEY_OLD", TENANT_KEYS, "fetcherKeyOld"),
+    secretVariable("FISSION_STORAGE_KEY", TENANT_KEYS, "storageKey"),
+    secretVariable("FISSION_STORAGE_KEY_OLD", TENANT_KEYS, "storageKeyOld"),
+  ];
+}
+
+function withDefaults(defaults: EnvVar[], env: EnvVar[] = []): EnvVar[] {
+  return [...defaults.filter(({ name }) => !env.some((it) => it.name === name)), ...env];
+}
+
+function secretVariable(name: string, secret: string, key: string, optional = true): EnvVar {
+  return { name, valueFrom: { secretKeyRef: { name: secret, key, optional } } };
 }

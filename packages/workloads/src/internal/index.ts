@@ -20,3 +20,9 @@ export {
   withImageVolume,
   withoutFetcher,
 } from "../image-volumes/with-image-volume.js";
+export { ignoredState } from "../fetcher/specialize-body.js";
+export {
+  KEY_SCHEME_ANNOTATION,
+  fetcherOptionsIn,
+  keySchemeAnnotation,
+} from "../fetcher/tenant-keys.js";

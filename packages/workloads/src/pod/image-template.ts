@@ -2,6 +2,7 @@ import { describeObject, digest, functionTimeoutMs } from "@fnexec/core";
 import type { Container, FunctionResource, PodSpec, PodTemplate } from "@fnexec/core";
 import { containerName } from "../names.js";
 import { checkPodOverlay, checkResources } from "./check-overlay.js";
+import { configVolumesOf } from "./config-volumes.js";
 import { mergePodSpec } from "./merge-overlay.js";
 import { overrideResources } from "./override-resources.js";
 import { NO_ISTIO_SIDECAR, baseContainer, withPodPatch } from "./pod-options.js";
@@ -22,7 +23,9 @@ export function imageTemplate(fn: FunctionResource, options: PodOptions): PodTem
   const overlay = spec.podspec ?? path.at("podspec").refuse("is required");
   checkResources(spec.resources, path.at("resources"));
   checkPodOverlay(overlay, path.at("podspec"));
+  if (spec.state) path.at("state").refuse("needs a fetcher, which a container function lacks");
 
+  const files = configVolumesOf(fn);
   const base: Container = {
     ...baseContainer(mainContainer(fn, path).name || containerName(fn.metadata), options),
     resources: overrideResources({}, spec.resources),
@@ -30,12 +33,13 @@ export function imageTemplate(fn: FunctionResource, options: PodOptions): PodTem
       ...(spec.configmaps ?? []).map(({ name = "" }) => ({ configMapRef: { name } })),
       ...(spec.secrets ?? []).map(({ name = "" }) => ({ secretRef: { name } })),
     ],
+    ...(files.length > 0 && { volumeMounts: files.map((it) => it.mount) }),
   };
-  const pod = mergePodSpec(
-    withPodPatch({ containers: [base] }, options),
-    overlay,
-    path.at("podspec"),
-  );
+  const bare = {
+    containers: [base],
+    ...(files.length > 0 && { volumes: files.map((it) => it.volume) }),
+  };
+  const pod = mergePodSpec(withPodPatch(bare, options), overlay, path.at("podspec"));
   return {
     metadata: {
       labels: options.podLabels,
@@ -52,12 +56,14 @@ export function imageTemplate(fn: FunctionResource, options: PodOptions): PodTem
 /** A digest of all that `imageTemplate` takes from the function. */
 export function imageInputs(fn: FunctionResource): string {
   const { podspec, resources, secrets, configmaps } = fn.spec;
+  const files = configVolumesOf(fn);
   return digest({
     podspec,
     resources: overrideResources({}, resources),
     secrets: (secrets ?? []).map(({ name }) => name),
     configmaps: (configmaps ?? []).map(({ name }) => name),
     ...variableInputs(fn),
+    files: files.length > 0 ? files : undefined,
     timeoutMs: functionTimeoutMs(fn),
   });
 }

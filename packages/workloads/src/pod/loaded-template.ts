@@ -1,20 +1,14 @@
-import { describeObject, digest, functionTimeoutMs, startTimeoutMs } from "@fnexec/core";
+import { digest, functionTimeoutMs, startTimeoutMs } from "@fnexec/core";
 import type { Container, EnvironmentResource, FunctionResource, PodTemplate } from "@fnexec/core";
 import { FETCHER_CONTAINER, FETCHER_PORT } from "../fetcher/fetcher-names.js";
 import { specializeBody } from "../fetcher/specialize-body.js";
 import { withFetcher } from "../fetcher/with-fetcher.js";
 import type { FetcherOptions } from "../fetcher/with-fetcher.js";
-import { checkResources } from "./check-overlay.js";
-import {
-  environmentInputs,
-  environmentTemplate,
-  formerEnvironmentInputs,
-} from "./environment-template.js";
+import { environmentInputs, formerEnvironmentInputs } from "./environment-template.js";
+import { functionTemplate } from "./function-template.js";
 import { overrideResources } from "./override-resources.js";
 import type { PodOptions } from "./pod-options.js";
-import { SpecPath } from "./spec-path.js";
 import { variableInputs, withVariables } from "./with-variables.js";
-import { graceSecondsFor } from "./with-drain.js";
 
 export interface LoadedTemplateOptions extends PodOptions {
   fetcher?: FetcherOptions;
@@ -31,18 +25,11 @@ export function loadedTemplate(
   environment: EnvironmentResource,
   options: LoadedTemplateOptions,
 ): PodTemplate {
-  const path = new SpecPath(describeObject("Function", fn.metadata), "spec.resources");
-  checkResources(fn.spec.resources, path);
-  const { metadata, spec } = environmentTemplate({ labels: {} }, environment, {
+  const { metadata, spec } = functionTemplate(fn, environment, {
     ...options,
-    labels: {},
-    defaultGraceSeconds: graceSecondsFor(fn),
     preparePod: (pod) => withFetcher(pod, options.fetcher ?? {}, specializeBody(fn, environment)),
   });
-  const adjust = (container: Container, index: number): Container => {
-    if (index === 0) {
-      return { ...container, resources: overrideResources(container.resources, fn.spec.resources) };
-    }
+  const adjust = (container: Container): Container => {
     if (container.name !== FETCHER_CONTAINER) return container;
     // The fetcher tries its load once, and would stay unready for good. A restart tries again.
     const livenessProbe = {

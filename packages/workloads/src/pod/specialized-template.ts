@@ -1,4 +1,4 @@
-import { describeObject, digest } from "@fnexec/core";
+import { digest } from "@fnexec/core";
 import type {
   Container,
   EnvironmentResource,
@@ -8,12 +8,10 @@ import type {
   Specializer,
 } from "@fnexec/core";
 import { untracked } from "../user-metadata.js";
-import { checkResources } from "./check-overlay.js";
-import { environmentInputs, environmentTemplate } from "./environment-template.js";
+import { environmentInputs } from "./environment-template.js";
+import { functionTemplate } from "./function-template.js";
 import { overrideResources } from "./override-resources.js";
 import type { PodOptions } from "./pod-options.js";
-import { SpecPath } from "./spec-path.js";
-import { graceSecondsFor } from "./with-drain.js";
 
 /** On a pod that a specializer loads: the generation of the function that it was made for. */
 export const GENERATION_ANNOTATION = "fnexec/generation";
@@ -28,22 +26,14 @@ export function specializedTemplate(
   specializer: Specializer,
   options: PodOptions,
 ): PodTemplate {
-  const path = new SpecPath(describeObject("Function", fn.metadata), "spec.resources");
-  checkResources(fn.spec.resources, path);
-  const { metadata, spec } = environmentTemplate({ labels: {} }, environment, {
+  const { metadata, spec } = functionTemplate(fn, environment, {
     ...options,
-    labels: {},
     annotations: { [GENERATION_ANNOTATION]: String(fn.metadata.generation) },
-    defaultGraceSeconds: graceSecondsFor(fn),
     preparePod: (pod) => preparePod(specializer, pod, environment),
   });
   const [runtime, ...sidecars] = spec.containers as [Container, ...Container[]];
-  const fitted = {
-    ...runtime,
-    resources: overrideResources(runtime.resources, fn.spec.resources),
-    // This comes after every overlay, since any other probe would let traffic reach an empty pod.
-    readinessProbe: specializer.loadedProbe,
-  };
+  // This comes after every overlay, since any other probe would let traffic reach an empty pod.
+  const fitted = { ...runtime, readinessProbe: specializer.loadedProbe };
   return { metadata, spec: { ...spec, containers: [fitted, ...sidecars] } };
 }
 
