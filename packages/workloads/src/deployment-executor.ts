@@ -17,6 +17,7 @@ import { MultiMap } from "@fnexec/core/internal";
 import { DamagedPods } from "./cluster/damaged-pods.js";
 import { PodLoads } from "./cluster/pod-loads.js";
 import { Scaler } from "./cluster/scaler.js";
+import { VersionSeparation } from "./cluster/version-separation.js";
 import { replicasOf, watchWorkloads } from "./cluster/workload-objects.js";
 import type { WorkloadObjects } from "./cluster/workload-objects.js";
 import { WorkloadView } from "./cluster/workload-view.js";
@@ -48,6 +49,7 @@ export class DeploymentExecutor implements ExecutorType {
   /** Only if the recipe has a specializer. */
   readonly #loads: PodLoads | undefined;
   readonly #repairs: DriftRepairs;
+  readonly #separation: VersionSeparation;
   readonly #view: WorkloadView;
   readonly #writer: WorkloadWriter;
   readonly #byHpa: HpaScaling;
@@ -66,8 +68,11 @@ export class DeploymentExecutor implements ExecutorType {
     const loads =
       specializer && new PodLoads({ host, specializer, startTimeoutMs, onFailed: onPod });
     const shared = { host, recipe, objects, scaler, damaged, loads, repairs, rulesOf, isWaking };
-    const view = (this.#view = new WorkloadView({ ...shared, port: recipe.port }));
-    const writer = new WorkloadWriter({ ...shared, onWritten: (uid) => this.#changed(uid) });
+    const hasFallbackFor = (pod: Pod): boolean => recipe.hasFallbackFor?.(host, pod) ?? false;
+    const view = (this.#view = new WorkloadView({ ...shared, hasFallbackFor, port: recipe.port }));
+    const separation = (this.#separation = new VersionSeparation(host, objects));
+    const onWritten = (uid: string): void => void this.#changed(uid);
+    const writer = new WorkloadWriter({ ...shared, separation, onWritten });
     this.#host = host;
     this.#recipe = recipe;
     this.#loads = loads;
@@ -95,7 +100,10 @@ export class DeploymentExecutor implements ExecutorType {
         if (isServed && drifted) this.#repairs.drifted(fn);
       });
     }
-    for (const current of pods.list()) this.#damaged.observe({ current });
+    for (const current of pods.list()) {
+      this.#damaged.observe({ current });
+      this.#separation.observe(ownerOf(this.#host.naming, "function", current)?.uid ?? "", current);
+    }
     pods.subscribe((change) => this.#podChanged(change));
   }
 
@@ -108,7 +116,7 @@ export class DeploymentExecutor implements ExecutorType {
 
   stop(): void {
     const parts = [this.#damaged, this.#repairs, this.#byHpa, this.#byRequests, this.#writer];
-    for (const part of [...this.#objects.written, ...parts]) part.stop();
+    for (const part of [...this.#objects.written, ...parts, this.#separation]) part.stop();
   }
 
   async getFuncSvc(request: FuncSvcRequest): Promise<FuncSvc> {
@@ -205,9 +213,10 @@ export class DeploymentExecutor implements ExecutorType {
     if (!current) this.#scaler.unmark(previous!);
     const fn = ownerOf(this.#host.naming, "function", (current ?? previous)!);
     if (!fn || !this.#changed(fn.uid)) return;
+    if (current) this.#separation.observe(fn.uid, current);
     // A Service names its target port only while pods disagree on the number, which may be over now.
     const needsWrite = current
-      ? this.#damaged.verdictOn(current) !== undefined
+      ? this.#view.isToBeReplaced(current)
       : typeof this.#view.targetPort(fn.uid) === "string";
     if (needsWrite) this.#host.requeueFunction(fn);
   }

@@ -1,6 +1,7 @@
 import type {
   FunctionResource,
   Labels,
+  Pod,
   PodTemplate,
   Specializer,
   StrategyHost,
@@ -28,6 +29,10 @@ export interface Workload {
   annotations?: Labels;
   /** Asked of a Deployment that another program made: does it run an earlier version? */
   isOutdated?: (template: PodTemplate) => boolean;
+  /** Asked of any live template: must `template` replace it, even if the inputs are the same? */
+  mustReplace?: (live: PodTemplate) => boolean;
+  /** Emitted as a `warning` event about the function, and not again while it stays the same. */
+  warning?: string | undefined;
 }
 
 /** All that differs between strategies that give each function a Deployment. */
@@ -54,6 +59,11 @@ export interface WorkloadRecipe {
     fn: FunctionResource,
     signal: AbortSignal,
   ): Workload | Promise<Workload>;
+  /**
+   * Whether `describe` will answer this pod's failure with another template. If so, the function is
+   * reconciled, and its callers wait for the next pod.
+   */
+  hasFallbackFor?(host: StrategyHost, pod: Pod): boolean;
   /** Runs before a wake, to refuse what cannot start before it costs a pod. */
   check?(host: StrategyHost, fn: FunctionResource, signal: AbortSignal): Promise<void>;
   /** Runs before a Deployment is created. */

@@ -3,8 +3,6 @@ import type {
   Deployment,
   Draft,
   FunctionResource,
-  Labels,
-  ObjectIdentity,
   PodSpec,
   Service,
   StrategyHost,
@@ -13,32 +11,34 @@ import { buildHpa } from "@fnexec/hpa-ops";
 import { workloadName } from "../names.js";
 import { INPUTS_ANNOTATION } from "../objects/template-record.js";
 import { replicaRangeOf } from "../scaling/scaling-options.js";
-import { pickKeys, trackingMetadata, untracked, userMetadata } from "../user-metadata.js";
+import { trackingMetadata, untracked, userMetadata } from "../user-metadata.js";
 import type { Workload } from "../workload-recipe.js";
 import { PORT_NAME, servingPortOf } from "./serving-port.js";
+import type { Selectors } from "./version-separation.js";
 
 export const SERVICE_PORT = 80;
 
 export type FunctionObjects = ReturnType<typeof functionObjects>;
 
-/** Selectors cannot be edited, so they hold nothing that a user can edit. */
-export function selectorOf({ naming, labels }: StrategyHost, fn: ObjectIdentity): Labels {
-  const owner = ownerMetadata(naming, "function", { metadata: { ...fn, resourceVersion: "" } });
-  return { ...labels, ...pickKeys(owner.labels, (key) => key === naming.keys.functionUid) };
+interface Facts extends Workload {
+  configDigest: string;
+  selectors: Selectors;
+  /** The recipe's. */
+  port: number | undefined;
 }
 
-/** The objects that one function should have now. `port` is the recipe's. */
+/** The objects that one function should have now. */
 export function functionObjects(
   host: StrategyHost,
   fn: FunctionResource,
-  { configDigest, port, ...workload }: Workload & { configDigest: string; port?: number },
+  { configDigest, selectors, port, ...workload }: Facts,
 ) {
   const { generation } = fn.metadata;
+  const { isOutdated, mustReplace } = workload;
   const { min, max } = replicaRangeOf(host, fn);
   const user = userMetadata(untracked(fn));
   const owner = ownerMetadata(host.naming, "function", fn);
   const labels = { ...workload.labels, ...user.labels, ...owner.labels, ...host.labels };
-  const selector = selectorOf(host, fn.metadata);
   const metadata = {
     namespace: host.workloadNamespace(fn.metadata.namespace),
     name: workloadName(host.naming, host.strategy, fn),
@@ -58,11 +58,12 @@ export function functionObjects(
   const { metadata: pod, spec } = workload.template;
   // The inputs are in the template so that a change of a Secret's data alone rolls it.
   const annotations = { ...pod?.annotations, ...owner.annotations, [INPUTS_ANNOTATION]: inputs };
+  const podLabels = { ...pod?.labels, ...labels, ...selectors.service };
   const desired: Draft<Deployment> = {
     metadata,
     spec: {
-      selector: { matchLabels: selector },
-      template: { metadata: { labels: { ...pod?.labels, ...labels }, annotations }, spec },
+      selector: selectors.deployment,
+      template: { metadata: { labels: podLabels, annotations }, spec },
       strategy: {
         type: "RollingUpdate",
         rollingUpdate: { maxSurge: "20%", maxUnavailable: "20%" },
@@ -84,7 +85,8 @@ export function functionObjects(
       labels,
       generation,
     ]),
-    deployment: { desired, inputs, formerInputs, isOutdated: workload.isOutdated },
+    deployment: { desired, inputs, formerInputs, isOutdated, mustReplace },
+    warning: workload.warning,
     /** While `running` pods listen on another port than new ones, the Service targets it by name. */
     service(running: readonly PodSpec[]): Draft<Service> {
       const ports = running.map((it) => servingPortOf(it, hints).port);
@@ -96,7 +98,7 @@ export function functionObjects(
         metadata: { ...metadata, labels: { ...labels, ...host.naming.routedServiceLabels } },
         spec: {
           type: "ClusterIP",
-          selector,
+          selector: selectors.service,
           ports: [{ name: PORT_NAME, port: SERVICE_PORT, targetPort }],
         },
       };

@@ -1,5 +1,5 @@
 import { WorkQueue } from "@fnexec/controller";
-import { describeObject, ignoring, kinds } from "@fnexec/core";
+import { describeObject, ignoring, kinds, labelValue } from "@fnexec/core";
 import type { FunctionResource, Labels, Pod, StrategyHost } from "@fnexec/core";
 import { MultiMap } from "@fnexec/core/internal";
 import type { WorkloadObjects } from "./workload-objects.js";
@@ -72,16 +72,15 @@ export class VersionSeparation {
   }
 
   /**
-   * Notes a version that is about to be written. Returns the UID of its function if that function's
-   * Service must be narrowed first.
+   * Notes a version that is about to be written. Returns the UID of its function, unless that
+   * function's Service is known to miss the version's pods.
    */
   enrol(fn: FunctionResource): string | undefined {
     const uid = fn.version?.function.uid;
     const { functionUid } = this.#host.naming.keys;
     if (!uid || this.selectorsOf(fn).service[functionUid] !== uid) return undefined;
     this.#versions.add(uid, fn.metadata.uid);
-    const service = this.#objects.services.of(uid);
-    return service && !service.spec.selector?.[LIVE_LABEL] ? uid : undefined;
+    return this.#isNarrow(uid) ? undefined : uid;
   }
 
   /** Makes the live Service select live pods alone. It works even if the live spec is refused. */
@@ -89,7 +88,7 @@ export class VersionSeparation {
     const { services } = this.#objects;
     await this.labelPods(uid, signal);
     const service = services.of(uid);
-    if (!service) return;
+    if (!service || this.#isNarrow(uid)) return;
     const patch = { metadata: { uid: service.metadata.uid }, spec: { selector: LIVE } };
     const patching = this.#host.kube.patch(kinds.Service, service.metadata, patch, { signal });
     const narrowed = await ignoring(patching, "not_found");
@@ -121,8 +120,11 @@ export class VersionSeparation {
 
   /** A Service stays narrow, because after a restart its versions may be reconciled later than it. */
   #isSeparated(uid: string): boolean {
-    const selector = this.#objects.services.of(uid)?.spec.selector;
-    return this.#versions.get(uid).size > 0 || selector?.[LIVE_LABEL] !== undefined;
+    return this.#versions.get(uid).size > 0 || this.#isNarrow(uid);
+  }
+
+  #isNarrow(uid: string): boolean {
+    return this.#objects.services.of(uid)?.spec.selector?.[LIVE_LABEL] !== undefined;
   }
 
   /**

@@ -7,6 +7,7 @@ import { SERVICE_PORT } from "./function-objects.js";
 import type { PodLoads } from "./pod-loads.js";
 import type { Scaler } from "./scaler.js";
 import { servingPortOf } from "./serving-port.js";
+import { awaitsLiveLabel } from "./version-separation.js";
 import { isObserved, replicasOf } from "./workload-objects.js";
 import type { WorkloadObjects } from "./workload-objects.js";
 
@@ -15,6 +16,7 @@ interface Sources {
   scaler: Pick<Scaler, "isScalingDown">;
   damaged: Pick<DamagedPods, "verdictOn">;
   loads: Pick<PodLoads, "failureOf" | "delayOf"> | undefined;
+  hasFallbackFor: (pod: Pod) => boolean;
   /** The recipe's, if all functions listen on the same. */
   port: number | undefined;
 }
@@ -62,14 +64,21 @@ export class WorkloadView {
 
   /** The pods that can take a request. There are none without a Service, or at zero replicas. */
   readyPods(uid: string): Pod[] {
-    if (this.replicas(uid) === 0 || !this.#sources.objects.services.of(uid)) return [];
-    return this.pods(uid).filter(
-      (pod) => isPodReady(pod) && !this.isLeaving(pod) && !this.#sources.damaged.verdictOn(pod),
-    );
+    const { objects, damaged } = this.#sources;
+    const service = objects.services.of(uid);
+    if (this.replicas(uid) === 0 || !service) return [];
+    return this.pods(uid)
+      .filter((pod) => isPodReady(pod) && !awaitsLiveLabel(pod, service.spec.selector))
+      .filter((pod) => !this.isLeaving(pod) && !damaged.verdictOn(pod));
   }
 
   isLeaving(pod: Pod): boolean {
     return pod.metadata.deletionTimestamp !== undefined || this.#sources.scaler.isScalingDown(pod);
+  }
+
+  isToBeReplaced(pod: Pod): boolean {
+    const { damaged, hasFallbackFor } = this.#sources;
+    return damaged.verdictOn(pod) !== undefined || hasFallbackFor(pod);
   }
 
   hasPresentTemplate(uid: string, { metadata }: Pod): boolean {
@@ -91,7 +100,7 @@ export class WorkloadView {
     const failedLoads = pods.map((pod) => this.#sources.loads?.failureOf(pod, fn.uid));
     if (pods.length > 0 && failedLoads.every(Boolean)) return failedLoads[0];
     // Callers wait for the successor of a pod that is about to be replaced.
-    const reasons = pods.map((pod) => !this.#sources.damaged.verdictOn(pod) && podFailure(pod));
+    const reasons = pods.map((pod) => !this.isToBeReplaced(pod) && podFailure(pod));
     const reason =
       pods.length > 0
         ? reasons.every(Boolean) && reasons[0]

@@ -4,10 +4,10 @@ import {
   ignoring,
   isExecutorError,
   kinds,
-  ownerOf,
   toExecutorError,
 } from "@fnexec/core";
 import type { FunctionResource, ObjectIdentity, StrategyHost, Timer } from "@fnexec/core";
+import { ownerUidOf } from "@fnexec/core/internal";
 import { applyHpa } from "@fnexec/hpa-ops";
 import { scalingProblemOf } from "@fnexec/hpa-ops/internal";
 import { KeyedMutex } from "@fnexec/throttler";
@@ -18,9 +18,10 @@ import { deleteObject } from "../objects/delete-object.js";
 import { replicaRangeOf } from "../scaling/scaling-options.js";
 import type { WorkloadRecipe } from "../workload-recipe.js";
 import type { DamagedPods } from "./damaged-pods.js";
-import { functionObjects, selectorOf } from "./function-objects.js";
+import { functionObjects } from "./function-objects.js";
 import type { FunctionObjects } from "./function-objects.js";
 import type { ScaleChange, Scaler } from "./scaler.js";
+import type { VersionSeparation } from "./version-separation.js";
 import type { WorkloadObjects } from "./workload-objects.js";
 
 /** Deleting what a refused attempt made triggers a reconcile, which would make it again at once. */
@@ -35,6 +36,7 @@ interface WriterParts {
   scaler: Scaler;
   damaged: DamagedPods;
   repairs: DriftRepairs;
+  separation: VersionSeparation;
   rulesOf: RulesReader;
   isWaking: (uid: string) => boolean;
   /** Called after each turn of writing has settled, and never from inside a caller's own call. */
@@ -61,7 +63,7 @@ export class WorkloadWriter {
   readonly #failed = new Set<string>();
   readonly #rollbacks = new Map<string, Rollback>();
   /** What each function's Deployment was last made from. */
-  readonly #applied = new Map<string, { revision: string; inputs: string; unmetFloor: number }>();
+  readonly #applied = new Map<string, { revision: string; inputs: string; warnings: string[] }>();
   readonly #removals = new Map<string, Timer>();
 
   constructor(parts: WriterParts) {
@@ -74,6 +76,7 @@ export class WorkloadWriter {
       if (!fn) return;
       signal.throwIfAborted();
       try {
+        await this.#separateFromLive(fn, signal);
         const desired = await this.#describe(fn, signal);
         if (desired) await this.#apply(fn, desired, signal);
         else await this.#parts.scaler.scale(uid, { count: this.#atLeastMinimum(fn) });
@@ -138,6 +141,7 @@ export class WorkloadWriter {
     this.#failed.delete(uid);
     this.#parts.repairs.forget(uid);
     this.#parts.damaged.forget(uid);
+    this.#parts.separation.forget(uid);
   }
 
   #inTurn(uid: string, work: (fn: FunctionResource | undefined) => Promise<void>): Promise<void> {
@@ -151,15 +155,23 @@ export class WorkloadWriter {
       Math.max(live, replicaRangeOf(host, fn).min, isWaking(fn.metadata.uid) ? 1 : 0);
   }
 
+  /** Before a version gets a pod, the live Service must be unable to select that pod. */
+  async #separateFromLive(fn: FunctionResource, signal: AbortSignal): Promise<void> {
+    const { separation } = this.#parts;
+    const liveUid = separation.enrol(fn);
+    if (liveUid) await this.#inTurn(liveUid, () => separation.narrowService(liveUid, signal));
+  }
+
   /** Nothing if the function has a Deployment, but its Environment is gone. */
   async #describe(fn: FunctionResource, signal: AbortSignal): Promise<FunctionObjects | undefined> {
-    const { host, recipe, rulesOf, objects } = this.#parts;
+    const { host, recipe, rulesOf, objects, separation } = this.#parts;
     // This throws for a spec that is refused, so that nothing is written from it.
     rulesOf(fn);
     try {
       const workload = await recipe.describe(host, fn, signal);
       const configDigest = await host.configDigest(fn, signal);
-      return functionObjects(host, fn, { ...workload, configDigest, port: recipe.port });
+      const selectors = separation.selectorsOf(fn);
+      return functionObjects(host, fn, { ...workload, configDigest, selectors, port: recipe.port });
     } catch (error) {
       const isDeployed = objects.deployments.of(fn.metadata.uid);
       if (!isDeployed || !isExecutorError(error, "unknown_environment")) throw error;
@@ -208,11 +220,12 @@ export class WorkloadWriter {
     undo: Undo[],
     signal: AbortSignal,
   ): Promise<void> {
-    const { host, recipe, objects, rulesOf } = this.#parts;
+    const { host, recipe, objects, rulesOf, separation } = this.#parts;
     const { services, deployments, autoscalers, pods } = objects;
     const { uid } = fn.metadata;
     const live = deployments.of(uid);
     if (!live) await recipe.prepare?.(host, fn, signal);
+    await separation.labelPods(uid, signal);
     const { service, result } = await applyService(host, {
       desired: desired.service(pods.byIndex("function", uid).map((pod) => pod.spec)),
       live: services.of(uid),
@@ -234,11 +247,9 @@ export class WorkloadWriter {
       signal,
     });
     deployments.wrote(deployment);
-    const [floor, { max }] = [host.services.floor(uid), replicaRangeOf(host, fn)];
-    const unmetFloor = floor > max ? floor : 0;
-    this.#applied.set(uid, { revision, inputs: desired.deployment.inputs, unmetFloor });
-    if (unmetFloor && unmetFloor !== applied?.unmetFloor) {
-      const message = `spec.provisionedConcurrency asks for ${floor} pods, but MaxScale allows ${max}`;
+    const warnings = [desired.warning, unmetFloorOf(host, fn)].filter((it) => it !== undefined);
+    this.#applied.set(uid, { revision, inputs: desired.deployment.inputs, warnings });
+    for (const message of warnings.filter((it) => !applied?.warnings.includes(it))) {
       host.emit("warning", { message, object: describeObject("Function", fn.metadata) });
     }
     if (isNew) undo.push(() => deployments.delete(deployment));
@@ -272,18 +283,27 @@ export class WorkloadWriter {
   async #remove(fn: ObjectIdentity, signal: AbortSignal): Promise<void> {
     const { host, objects } = this.#parts;
     const namespace = host.workloadNamespace(fn.namespace);
-    const labelSelector = Object.entries(selectorOf(host, fn))
+    const known = objects.written.map((it) => it.of(fn.uid)).find(Boolean);
+    // A version's objects may be labelled with the UID of its function.
+    const { functionUid } = host.naming.keys;
+    const uidLabel = known?.metadata.labels?.[functionUid] ?? fn.uid;
+    const labelSelector = Object.entries({ ...host.labels, [functionUid]: uidLabel })
       .map(([key, value]) => `${key}=${value}`)
       .join(",");
     // Every strategy hears of every deletion, and most have nothing to do.
-    const mayHaveObjects = objects.written.some((it) => it.of(fn.uid)) || this.#failed.has(fn.uid);
+    const mayHaveObjects = known !== undefined || this.#failed.has(fn.uid);
     for (const owned of mayHaveObjects ? objects.written : []) {
       const { items } = await host.kube.list(owned.kind, { namespace, labelSelector, signal });
       for (const object of items) {
-        const owner = ownerOf(host.naming, "function", object) ?? fn;
-        if (owner.uid === fn.uid) await owned.delete(object);
+        if (ownerUidOf(host.naming, "function", object) === fn.uid) await owned.delete(object);
       }
     }
     this.forget(fn.uid);
   }
+}
+
+function unmetFloorOf(host: StrategyHost, fn: FunctionResource): string | undefined {
+  const [floor, { max }] = [host.services.floor(fn.metadata.uid), replicaRangeOf(host, fn)];
+  if (floor <= max) return undefined;
+  return `spec.provisionedConcurrency asks for ${floor} pods, but MaxScale allows ${max}`;
 }

@@ -23,6 +23,8 @@ export interface ApplyDeploymentOptions {
   replicas?: number | ((live: number) => number);
   /** Asked of a Deployment with no recorded inputs: is its template known to be out of date? */
   isOutdated?: (template: PodTemplate) => boolean;
+  /** Asked of any Deployment: must its template be rewritten, even if the inputs are the same? */
+  mustReplace?: (template: PodTemplate) => boolean;
   /** Called if this call is what created the Deployment. */
   onCreated?: () => void;
   signal?: AbortSignal;
@@ -90,6 +92,7 @@ function revise(
 }
 
 function needsRewrite(live: Deployment, options: ApplyDeploymentOptions): boolean {
+  if (options.mustReplace?.(live.spec.template)) return true;
   const inputs = live.metadata.annotations?.[INPUTS_ANNOTATION];
   if (inputs === undefined) return options.isOutdated?.(live.spec.template) ?? false;
   const isCurrent = inputs === options.inputs || options.formerInputs?.(live).includes(inputs);
