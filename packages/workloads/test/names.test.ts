@@ -42,6 +42,25 @@ describe("names", () => {
     ]);
   });
 
+  it("are Fission's for a version, and keep apart versions with one number", () => {
+    const namesOf = (fn, name) => {
+      const version = { name, function: fn.metadata };
+      const target = { ...resource(`${fn.metadata.name}:${name}`, {}, { uid: "key" }), version };
+      return [workloadName(fissionNaming, "newdeploy", target), functionServiceName(fissionNaming, target)];
+    };
+    const long = "a".repeat(55);
+    expect(namesOf(resource("hello"), "hello-v3")).toEqual([
+      "newdeploy-hello-default-9c05-1d2e3f4a5b6c-v3",
+      "fn-hello-69971949-v3",
+    ]);
+    expect(namesOf(resource(long, {}, { namespace: "b".repeat(20) }), `${long}-v12`)).toEqual([
+      `newdeploy-${"a".repeat(17)}-${"b".repeat(13)}-9c05-1d2e3f4a5b6c-v12`,
+      `fn-${"a".repeat(47)}-69971949-v12`,
+    ]);
+    const names = ["hello-v3", "other-v3", "stable"].flatMap((it) => namesOf(resource("hello"), it));
+    expect(new Set(names).size).toBe(6);
+  });
+
   it("are valid for any resource and executor", () => {
     fc.assert(
       fc.property(naming, owner, (scheme, object) => {
