@@ -10,6 +10,11 @@ export interface NewdeployOptions extends DeploymentStrategyOptions, LoadedTempl
   /** Creates the fetcher's ServiceAccount and Role where they are missing. Default: true. */
   createFetcherAccount?: boolean;
   /**
+   * Mounts a Package's OCI image into the pods, where the cluster can do that, so that the fetcher
+   * need not pull it. Default: false.
+   */
+  imageVolumes?: boolean;
+  /**
    * Loads each pod in place of a fetcher, so that functions need no Package. It must have a
    * `loadedProbe`, as `directSpecializer` does.
    */
@@ -32,15 +37,14 @@ export function newdeploy(options: NewdeployOptions = {}): ExecutorTypeDefinitio
     ...optionTypes.pod,
     fetcher: optionTypes.fetcher,
     createFetcherAccount: "boolean",
+    imageVolumes: "boolean",
     specializer: aSpecializer,
   });
-  const { specializer, fetcher } = options;
-  if (specializer && fetcher) {
-    throw invalidOption(
-      "newdeploy",
-      "fetcher",
-      "has no use with a specializer, since pods get no fetcher",
-    );
+  const { specializer } = options;
+  const needsFetcher = (["fetcher", "imageVolumes"] as const).find((name) => options[name]);
+  if (specializer && needsFetcher) {
+    const reason = "has no use with a specializer, since pods get no fetcher";
+    throw invalidOption("newdeploy", needsFetcher, reason);
   }
   const recipe = specializer ? specializerRecipe(specializer, options) : fetcherRecipe(options);
   return deploymentStrategy("newdeploy", recipe, options);

@@ -1,4 +1,3 @@
-import { withAnnotations } from "@fnexec/controller/internal";
 import { describeObject, kinds, ownerOf } from "@fnexec/core";
 import type {
   EnvironmentResource,
@@ -55,9 +54,9 @@ export class PackageMounts {
 
     const mountPath = startupLoadOf(plain).LoadReq!.filepath!;
     const source = describeObject("Environment", environment.metadata);
-    const mounting = withAnnotations(withImageVolume(plain, image, mountPath, source), {
-      [IMAGE_ANNOTATION]: image.reference,
-    });
+    const annotations = { ...plain.metadata?.annotations, [IMAGE_ANNOTATION]: image.reference };
+    const marked = { ...plain, metadata: { ...plain.metadata, annotations } };
+    const mounting = withImageVolume(marked, image, mountPath, source);
     const wanted = imageVolumeOf(mounting.spec)!;
     const mustReplace = ({ spec }: PodTemplate): boolean => {
       const { reference, subPath } = imageVolumeOf(spec) ?? wanted;

@@ -1,4 +1,4 @@
-import { abortable, declaredFunction, describeObject, ownerMetadata } from "@fnexec/core";
+import { abortable, declaredFunction, describeObject, digest, ownerMetadata } from "@fnexec/core";
 import type {
   EnvironmentResource,
   FunctionResource,
@@ -17,21 +17,38 @@ import type { LoadedTemplateOptions, PodOptions, WorkloadRecipe } from "@fnexec/
 import {
   SpecPath,
   checkVariableNamespace,
+  fetcherOptionsIn,
   formerLoadedInputs,
+  ignoredState,
   specializedInputs,
   specializedTemplate,
   untracked,
   withoutTimeouts,
 } from "@fnexec/workloads/internal";
 import { replaceEarlyPods } from "./early-pods.js";
+import { PackageMounts } from "./package-mounts.js";
 import { loadsOtherCode } from "./startup-load.js";
 
 const COMMON = { defaultIdleMs: 120_000, port: RUNTIME_PORT };
 
 /** Each pod has a fetcher, which loads the function from its Package. */
 export function fetcherRecipe(
-  options: LoadedTemplateOptions & { createFetcherAccount?: boolean },
+  options: LoadedTemplateOptions & { createFetcherAccount?: boolean; imageVolumes?: boolean },
 ): WorkloadRecipe {
+  const mounts = new WeakMap<StrategyHost, PackageMounts>();
+  const mountsOf = (host: StrategyHost): PackageMounts | undefined => {
+    if (options.imageVolumes && !mounts.has(host)) mounts.set(host, new PackageMounts(host));
+    return mounts.get(host);
+  };
+  const prepare: NonNullable<WorkloadRecipe["prepare"]> = async (host, fn, signal) => {
+    if (options.createFetcherAccount === false) return;
+    await ensureFetcherAccount(host, fn.metadata.namespace, signal);
+  };
+  // Options roll no pods, but a stateful function cannot work until its pods have this one.
+  const inputsOf = (fn: FunctionResource, environment: EnvironmentResource): string => {
+    const inputs = loadedInputs(fn, untracked(environment));
+    return fn.spec.state ? digest([inputs, options.fetcher?.stateUrl]) : inputs;
+  };
   return {
     ...COMMON,
     loadsOnce: true,
@@ -46,19 +63,22 @@ export function fetcherRecipe(
       checkVariableNamespace(host, target);
       const environment = await host.environmentOf(target, signal);
       const fn = declaredFunction(target);
+      const fetcher = fetcherOptionsIn(host, fn.metadata.namespace, options.fetcher);
+      const plain = loadedTemplate(fn, environment, { ...options, fetcher });
+      const pod = { plain, prepare: () => prepare(host, fn, signal) };
       return {
         ...metadataFrom(host, environment),
-        template: loadedTemplate(fn, environment, options),
-        inputs: loadedInputs(fn, untracked(environment)),
-        inputsWithoutTimeouts: loadedInputs(withoutTimeouts(fn), untracked(environment)),
+        template: plain,
+        ...(await mountsOf(host)?.choose(target, environment, pod, signal)),
+        inputs: inputsOf(fn, environment),
+        inputsWithoutTimeouts: inputsOf(withoutTimeouts(fn), environment),
         formerInputs: (live) => formerLoadedInputs(fn, environment, live),
         isOutdated: (template) => loadsOtherCode(template, fn),
+        warning: ignoredState(fn, fetcher),
       };
     },
-    async prepare(host, fn, signal) {
-      if (options.createFetcherAccount === false) return;
-      await ensureFetcherAccount(host, fn.metadata.namespace, signal);
-    },
+    hasFallbackFor: (host, pod) => mountsOf(host)?.faultOf(pod) !== undefined,
+    prepare,
   };
 }
 

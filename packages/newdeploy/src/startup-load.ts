@@ -2,7 +2,7 @@ import type { FunctionResource, PodTemplate } from "@fnexec/core";
 
 interface StartupLoad {
   FetchReq?: { package?: { namespace?: string; name?: string; resourceVersion?: string } };
-  LoadReq?: { functionName?: string };
+  LoadReq?: { functionName?: string; filepath?: string };
 }
 
 /**
