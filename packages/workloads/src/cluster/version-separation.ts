@@ -1,5 +1,5 @@
 import { WorkQueue } from "@fnexec/controller";
-import { describeObject, ignoring, kinds, labelValue } from "@fnexec/core";
+import { describeObject, ignoring, kinds, ownerMetadata } from "@fnexec/core";
 import type { FunctionResource, Labels, Pod, StrategyHost } from "@fnexec/core";
 import { MultiMap } from "@fnexec/core/internal";
 import type { WorkloadObjects } from "./workload-objects.js";
@@ -53,7 +53,8 @@ export class VersionSeparation {
   }
 
   /** A Deployment's selector cannot be edited, so it holds nothing that a user can edit. */
-  selectorsOf({ metadata, version }: FunctionResource): Selectors {
+  selectorsOf(fn: FunctionResource): Selectors {
+    const { metadata, version } = fn;
     const { naming, labels } = this.#host;
     const { versionLabel, keys } = naming;
     const own = { ...labels, [keys.functionUid]: metadata.uid };
@@ -66,7 +67,7 @@ export class VersionSeparation {
     const service = {
       ...labels,
       [keys.functionUid]: this.#uidLabelOf(metadata.uid, version.function.uid),
-      [versionLabel]: labelValue(version.name),
+      [versionLabel]: ownerMetadata(naming, "function", fn).labels[versionLabel]!,
     };
     return { deployment: { matchLabels: service }, service };
   }

@@ -1,9 +1,10 @@
 import { ExecutorError, abortable, defineKind, ignoring, isKubeError, kinds } from "@fnexec/core";
 import type { StrategyHost } from "@fnexec/core";
 import { FETCHER_ACCOUNT } from "./fetcher-names.js";
+import { isTenant } from "./tenant-keys.js";
+import type { TenancyHost } from "./tenant-keys.js";
 
-type AccountHost = Pick<StrategyHost, "kube" | "signal" | "workloadNamespace"> &
-  Partial<Pick<StrategyHost, "isTenant">>;
+type AccountHost = Pick<StrategyHost, "kube" | "signal"> & TenancyHost;
 
 const ROLE = "fnexec-fetcher";
 /** Marks an account that we created. We do that last, so its Role and RoleBinding exist. */
@@ -42,7 +43,7 @@ export function ensureFetcherAccount(
   signal?: AbortSignal,
 ): Promise<void> {
   const home = host.workloadNamespace(namespace);
-  if (host.isTenant?.(home)) return Promise.resolve();
+  if (isTenant(host, namespace)) return Promise.resolve();
   const ofHost = states.get(host) ?? new Map<string, AccountState>();
   const state = ofHost.get(home) ?? {};
   states.set(host, ofHost.set(home, state));

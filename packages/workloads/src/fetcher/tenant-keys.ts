@@ -3,7 +3,10 @@ import type { Labels, StrategyHost } from "@fnexec/core";
 import { REQUIRED_TENANT_KEY } from "./with-fetcher.js";
 import type { FetcherOptions } from "./with-fetcher.js";
 
-type TenancyHost = Pick<StrategyHost, "isTenant" | "workloadNamespace">;
+/** An app's own stand-in for a host need not know of tenants. */
+export interface TenancyHost extends Pick<StrategyHost, "workloadNamespace"> {
+  isTenant?(workloadNamespace: string): boolean;
+}
 
 /** With the value `namespace`, says that calls to the pod's fetcher are signed with the derived key. */
 export const KEY_SCHEME_ANNOTATION = "fission.io/auth-key-scheme";
@@ -25,6 +28,6 @@ export function fetcherOptionsIn(
   return isOverridden ? options : { ...options, env: [REQUIRED_TENANT_KEY, ...env] };
 }
 
-function isTenant(host: TenancyHost, namespace: string): boolean {
-  return host.isTenant(host.workloadNamespace(namespace));
+export function isTenant(host: TenancyHost, namespace: string): boolean {
+  return host.isTenant?.(host.workloadNamespace(namespace)) ?? false;
 }
