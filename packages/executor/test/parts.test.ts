@@ -9,7 +9,6 @@ import { beforeEach, expect, it, vi } from "vitest";
 import { ConfigDigests } from "../src/functions/config-digests.ts";
 import { FunctionLookup } from "../src/functions/function-lookup.ts";
 import { revise } from "../src/functions/revision.ts";
-import { StatusReporter } from "../src/functions/status-reporter.ts";
 import { TargetRegistry } from "../src/functions/target-registry.ts";
 import { ChangeRouter } from "../src/reconcile/change-router.ts";
 import { EnvironmentReconciler } from "../src/reconcile/environment-reconciler.ts";
@@ -18,7 +17,10 @@ import { HandOvers } from "../src/reconcile/hand-overs.ts";
 import { Orphans } from "../src/reconcile/orphans.ts";
 import { Retirements } from "../src/services/retirements.ts";
 import { Services } from "../src/services/services.ts";
+import { WarmFloors } from "../src/services/warm-floors.ts";
 import { ColdStarter } from "../src/starts/cold-starter.ts";
+import { StatusReporter } from "../src/status/status-reporter.ts";
+import { StatusWriter } from "../src/status/status-writer.ts";
 import { Strategies } from "../src/strategies/strategies.ts";
 import { strategyAt } from "./stand-ins.ts";
 
@@ -87,8 +89,9 @@ it("the digests keep none of a Secret's data, and watch Secrets only once one is
 
 it("the status is written when the verdict changes, and not again", async () => {
   const written = [];
-  const catalog = { setCondition: async (_fn, { reason }) => void written.push(reason) };
-  const status = new StatusReporter({ targets, catalog, events, clock, logger: silentLogger });
+  const catalog = { setStatus: async (_fn, it) => void written.push(it.conditions[0].reason) };
+  const statusWriter = new StatusWriter({ targets, catalog, events, clock, logger: silentLogger });
+  const status = new StatusReporter({ targets, statusWriter, events });
   const failure = new ExecutorError("no", { code: "load_failed", phase: "load" });
   for (const verdict of [failure, failure, undefined, undefined]) {
     status.report(revision, verdict);
@@ -129,7 +132,7 @@ it("the services of a target that another executor serves are not retired", asyn
     createReaper: (options) => new IdleReaper(options),
     network: { resolve: (endpoint) => endpoint },
     keepAlive: fixedKeepAlive(),
-    settings: {},
+    settings: { provisioning: {} },
     targets,
     strategies,
     retirements,
@@ -141,6 +144,26 @@ it("the services of a target that another executor serves are not retired", asyn
   expect(services.cache.ofFunction("u1")).toHaveLength(1);
   services.remove("u1", new Error("moved"), undefined);
   expect([services.cache.functions(), retirements.add.mock.calls]).toEqual([[], []]);
+});
+
+it("the floors tell a strategy once which of its pods are kept warm", async () => {
+  type.keepWarm = vi.fn();
+  const service = await type.getFuncSvc();
+  const pods = ["old", "new"].map((id) => ({ service: { ...service, id } }));
+  const floors = new WarmFloors({
+    targets: { ...targets, on() {} },
+    services: { on() {}, cache: { setFloor() {}, floor: () => 1, ofFunction: () => pods } },
+    settings: { provisioning: {} },
+    strategies,
+    clock,
+    signal,
+  });
+  floors.apply(revision);
+  floors.apply(revision);
+  expect(type.keepWarm.mock.calls.map(([{ id }, isKept]) => [id, isKept])).toEqual([
+    ["old", true],
+    ["new", false],
+  ]);
 });
 
 it("a hand-over waits for the old strategy's last service", async () => {

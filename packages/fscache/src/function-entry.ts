@@ -1,27 +1,24 @@
-import type { ExecutorError, FuncSvc, RetireReason, ServiceState } from "@fnexec/core";
+import type { FuncSvc, RetireReason, ServiceState } from "@fnexec/core";
 import { holdsState } from "@fnexec/core/internal";
+import { Admission } from "./admission.js";
+import type { AdmittingFunction } from "./admission.js";
 import type { GroupMember } from "./group-quotas.js";
 import type { Accepts, Lane } from "./lane.js";
 import type { CacheSettings, FunctionVersion, Slot, WaitOptions } from "./options.js";
-import { capacityExceeded, noService, waitTimedOut } from "./refusals.js";
 import type { ServiceRecord } from "./service-record.js";
 import { ServiceTable } from "./service-table.js";
 import { StartPlanner } from "./starts/start-planner.js";
 import type { PlannedFunction } from "./starts/start-planner.js";
-import { waitInLane } from "./wait-in-lane.js";
 import { WarmFloor } from "./warm-floor.js";
-
-/** Lets a start that runs into its own deadline tell the waiters why, before theirs passes. */
-const WAIT_MARGIN_MS = 10_000;
 
 /** Matches one function's callers with its slots, across its generations and affinity keys. */
 export class FunctionEntry<Version extends FunctionVersion, Cause>
-  implements PlannedFunction<Version, Cause>, GroupMember
+  implements PlannedFunction<Version, Cause>, AdmittingFunction<Version, Cause>, GroupMember
 {
   readonly table: ServiceTable<Cause>;
   readonly floor: WarmFloor<Cause>;
   readonly planner: StartPlanner<Version, Cause>;
-  waiting = 0;
+  readonly admission: Admission<Version, Cause>;
   readonly #settings: CacheSettings<Version, Cause>;
   /** Set while it takes no callers: what they are told, and why its services are retired. */
   #closed: { error: Error; reason: RetireReason | undefined } | undefined;
@@ -34,6 +31,7 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     this.table = new ServiceTable(settings);
     this.floor = new WarmFloor(this.table, settings.onAdded);
     this.planner = new StartPlanner(this, settings);
+    this.admission = new Admission(this, settings);
   }
 
   get isClosed(): boolean {
@@ -41,12 +39,13 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
   }
 
   get roomInGroup(): number {
-    return this.#settings.groups.room(this.quotaGroup, this);
+    const { group, limits } = this.version;
+    return limits.countsInGroup === false ? Infinity : this.#settings.groups.room(group, this);
   }
 
-  /** The group whose `maxPods` limits it, if one does. */
-  get quotaGroup(): string | undefined {
-    return this.version.limits.countsInGroup === false ? undefined : this.version.group;
+  makeRoomInGroup(): void {
+    const { group } = this.version;
+    if (group !== undefined) this.#settings.groups.makeRoomFor(group, this);
   }
 
   countPods(lane?: Lane<Cause>): number {
@@ -61,10 +60,10 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
   }
 
   update(version: Version): void {
-    const formerGroup = this.quotaGroup;
+    const formerGroup = this.version.group;
     this.version = version;
     this.#closed = undefined;
-    if (formerGroup !== undefined && formerGroup !== this.quotaGroup) {
+    if (formerGroup !== undefined && formerGroup !== version.group) {
       this.#settings.groups.report(formerGroup, this, { pods: 0, wants: "nothing" });
     }
     for (const record of this.table.records.values()) {
@@ -111,34 +110,13 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
   }
 
   acquire(options: WaitOptions<Cause>): Promise<Slot> {
-    const { affinityKey, signal, accepts, needsStart = false, create, cause } = options;
+    const { affinityKey, signal, accepts, cause } = options;
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       if (this.#closed) throw this.#closed.error;
       const slot = this.tryAcquire(affinityKey, accepts);
       if (slot) return resolve(slot);
-      if (this.waiting >= this.#settings.maxQueued) {
-        throw this.#full(`${this.waiting} callers are already waiting`);
-      }
-
-      const mayCreate = this.#mayCreate(affinityKey, create);
-      const isRefused = this.#isRefusedRoom(affinityKey, mayCreate, needsStart);
-      const lane = this.table.lane(affinityKey);
-      const waitMs = this.version.limits.startTimeoutMs + WAIT_MARGIN_MS;
-      const caller = { accepts, cause, resolve, reject };
-      this.waiting++;
-      const waiter = waitInLane(lane, caller, {
-        clock: this.#settings.clock,
-        waitMs,
-        signal,
-        isPassive: !mayCreate,
-        isImpatient: needsStart,
-        timedOut: () => this.#timedOut(lane, waitMs),
-        onLeft: () => this.waiting--,
-        onGaveUp: () => this.#settleLane(lane),
-      });
-      if (isRefused) waiter.reject(this.#full("no more may start"));
-      this.#plan(lane);
+      this.#plan(this.admission.enqueue(options, { accepts, cause, resolve, reject }));
     });
   }
 
@@ -176,7 +154,7 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     }
     // These callers now have their pod. If it dies, they must hear of that and not get an empty one.
     const lane = table.lane(record.affinityKey);
-    if (this.#keepsState(record.affinityKey)) for (const it of lane.waiters) lane.passive.add(it);
+    if (this.keepsState(record.affinityKey)) for (const it of lane.waiters) lane.passive.add(it);
     if (startedAt !== undefined) this.#drainSurplus();
     // Until it is marked, a new pod of the floor looks idle, and could be evicted and started for ever.
     this.#reviewFloor(lane);
@@ -217,7 +195,7 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
   settle(lane: Lane<Cause>): void {
     this.#dispatch(lane);
     for (const blocked of this.planner.blocked) {
-      this.#settleLane(blocked);
+      this.settleLane(blocked);
       if (this.planner.blocked.has(blocked)) break;
     }
     this.#plan(lane);
@@ -227,11 +205,11 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     const lanes = [...this.planner.blocked, ...this.table.lanes.values()];
     // Callers get room before the floor does.
     lanes.sort((a, b) => Number(b.demand > 0) - Number(a.demand > 0));
-    for (const lane of lanes) this.#settleLane(lane);
+    for (const lane of lanes) this.settleLane(lane);
     if (lanes.length === 0) this.#report();
   }
 
-  #settleLane(lane: Lane<Cause>): void {
+  settleLane(lane: Lane<Cause>): void {
     this.#dispatch(lane);
     this.#plan(lane);
   }
@@ -240,15 +218,7 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     const { table, planner } = this;
     this.#reviewFloor(lane);
     planner.plan(lane);
-    if (lane.passive.size > 0 && !lane.hasService) {
-      const { affinityKey: key } = lane;
-      const error = noService(this.version.function, key !== undefined, table.deadPodOf(key));
-      for (const waiter of lane.passive) waiter.reject(error);
-    }
-    if (lane.impatient.size > 0 && lane.starts.size === 0 && planner.room(lane) <= 0) {
-      for (const waiter of lane.impatient) waiter.reject(this.#full("no more may start"));
-      planner.plan(lane);
-    }
+    this.admission.refuseHopeless(lane);
     const isCurrent = table.lanes.get(lane.affinityKey) === lane;
     if (isCurrent && lane.isEmpty && this.floorOf(lane) === 0) table.lanes.delete(lane.affinityKey);
     this.#report();
@@ -261,10 +231,13 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
 
   /** Tells the group what the function uses and lacks, and the cache when nothing is left of it. */
   #report(): void {
-    const { table, planner, version, quotaGroup } = this;
-    if (quotaGroup !== undefined) {
-      const usage = { pods: table.pods + planner.starting, wants: planner.wantsFromGroup };
-      this.#settings.groups.report(quotaGroup, this, usage);
+    const { table, planner, version } = this;
+    if (version.group !== undefined) {
+      // After a move to a Deployment, the pods that the function had before count until they are gone.
+      const isLimited = version.limits.countsInGroup ?? true;
+      const pods = (isLimited ? table.pods : table.ownPods) + planner.startingInGroup;
+      const wants = isLimited ? planner.wantsFromGroup : "nothing";
+      this.#settings.groups.report(version.group, this, { pods, wants });
     }
     if (this.#closed && table.records.size + planner.starting === 0) {
       this.#settings.onEmptied(version.function.uid);
@@ -302,39 +275,18 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
       return this.settle(lane);
     }
     if (!wasFree && record.hasFreeSlot) lane.offer(record);
-    if (lane.waiters.size > 0) this.#settleLane(lane);
+    if (lane.waiters.size > 0) this.settleLane(lane);
     if (record.leases > 0) return;
     this.#settings.onIdle(record);
     if (this.version.group !== undefined) this.#settings.groups.balance(this.version.group);
   }
 
   #isOutdated(record: ServiceRecord): boolean {
-    return record.generation !== this.version.generation && !this.#keepsState(record.affinityKey);
+    return record.generation !== this.version.generation && !this.keepsState(record.affinityKey);
   }
 
-  #keepsState(key: string | undefined): boolean {
+  keepsState(key: string | undefined): boolean {
     return key !== undefined && this.version.limits.keepsKeyedServices === true;
-  }
-
-  /** Whether a pod may be started for this caller. Lost state is replaced only on request. */
-  #mayCreate(key: string | undefined, create: boolean | undefined): boolean {
-    if (!this.#keepsState(key)) return create ?? true;
-    if (this.table.lanes.get(key)?.running().length) return false;
-    return create ?? !this.table.deadPodOf(key);
-  }
-
-  /** Whether a new caller would have to wait for room, and either will not or never can have any. */
-  #isRefusedRoom(key: string | undefined, mayCreate: boolean, needsStart: boolean): boolean {
-    const { table, planner, quotaGroup: group } = this;
-    const isSuspended = group !== undefined && this.#settings.maxPodsOf(group) === 0;
-    if (!needsStart && !isSuspended) return false;
-    if (mayCreate && group !== undefined && planner.ownRoom(table.lane(key)) > 0) {
-      this.#settings.groups.makeRoomFor(group, this);
-    }
-    const lane = table.lane(key);
-    const starts = lane.starts.size + (mayCreate ? Math.max(0, planner.room(lane)) : 0);
-    const isCovered = lane.waiters.size < starts * this.version.limits.requestsPerService;
-    return !isCovered && (mayCreate || lane.hasService);
   }
 
   /** An edit may lower `maxServices` and keep the generation. The least busy pods go. */
@@ -345,25 +297,5 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     const surplus = Math.max(0, own.length - this.version.limits.maxServices);
     const spare = own.filter((it) => !holdsState(it)).sort((a, b) => a.leases - b.leases);
     for (const record of spare.slice(0, surplus)) this.table.drain(record, "superseded");
-  }
-
-  #timedOut(lane: Lane<Cause>, waitMs: number): ExecutorError {
-    const reason = `no slot came free within ${waitMs / 1000} s`;
-    return lane.starts.size === 0
-      ? this.#full(reason)
-      : waitTimedOut(this.version.function, reason);
-  }
-
-  #full(reason: string): ExecutorError {
-    const { function: fn } = this.version;
-    if (this.roomInGroup <= 0) {
-      return capacityExceeded(fn, `its group has all the pods that it may, and ${reason}`);
-    }
-    const services = this.table.pods + this.planner.starting;
-    const held =
-      this.table.lanes.size > 1
-        ? "starting, busy or held by other affinity keys"
-        : "starting or busy";
-    return capacityExceeded(fn, `${services} services are ${held}, and ${reason}`);
   }
 }

@@ -15,6 +15,8 @@ export interface Waiter<Cause> {
 
 export interface Start {
   readonly generation: number;
+  /** As in the limits that it began under. */
+  readonly countsInGroup: boolean;
   readonly epoch: number;
   /** No caller was waiting when it began. */
   readonly beganAheadOfDemand: boolean;

@@ -29,6 +29,8 @@ export interface StartRequest<Version, Cause> {
   deadlineAt?: number;
   /** Whether no caller is waiting for this start at the moment. */
   isAheadOfDemand?(this: void): boolean;
+  /** Whether it began to fill the warm floor, with no caller waiting. */
+  isForFloor?: boolean;
 }
 
 export interface ServiceCacheOptions<Version extends FunctionVersion, Cause> {
@@ -64,6 +66,8 @@ export interface ServiceCacheOptions<Version extends FunctionVersion, Cause> {
    * Default: 20.
    */
   burstServices?: number;
+  /** The most starts at once that only fill one function's floor. Default: no limit. */
+  maxFloorStarts?: number;
   /** A service was recorded, updated or unpinned. */
   onAdded?(state: ServiceState, isNew: boolean): void;
   /** A service admits no more, and stays for its leases. Must not call back into the cache. */

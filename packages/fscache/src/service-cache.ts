@@ -36,6 +36,7 @@ export class ServiceCache<Version extends FunctionVersion = FunctionVersion, Cau
       ...options,
       clock,
       maxQueued: options.maxQueued ?? 1000,
+      maxFloorStarts: options.maxFloorStarts ?? Infinity,
       burstServices: options.burstServices ?? 20,
       onAdded: (state, isNew) => {
         if (isNew) this.#byObject.add(state.service.object.uid, state);
@@ -199,7 +200,7 @@ export class ServiceCache<Version extends FunctionVersion = FunctionVersion, Cau
   }
 
   waiting(uid: string): number {
-    return this.#entries.get(uid)?.waiting ?? 0;
+    return this.#entries.get(uid)?.admission.waiting ?? 0;
   }
 
   starting(uid: string): number {

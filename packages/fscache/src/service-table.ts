@@ -18,6 +18,8 @@ export class ServiceTable<Cause> {
   readonly lanes = new Map<string | undefined, Lane<Cause>>();
   /** How many of the records are pods. */
   pods = 0;
+  /** How many of those pods are the function's own, and not a Deployment's. */
+  ownPods = 0;
   readonly #settings: TableSettings;
   /** From an affinity key to the name of its pod that died. */
   #lostKeys: Map<string | undefined, string> | undefined;
@@ -100,5 +102,6 @@ export class ServiceTable<Cause> {
     if (service.kind !== "pod") return;
     this.lane(affinityKey).pods += change;
     this.pods += change;
+    if (!service.front) this.ownPods += change;
   }
 }

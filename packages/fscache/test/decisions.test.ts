@@ -8,6 +8,7 @@ describe("starts", () => {
     waiters: 0,
     requestsPerService: 1,
     floor: 0,
+    maxFloorStarts: Infinity,
     running: 0,
     starting: 0,
     room: 100,
@@ -32,6 +33,8 @@ describe("starts", () => {
     ["a burst up to the allowance", { waiters: 500 }, { launch: 20, isHeldBack: true }],
     ["what the floor lacks", { floor: 3, running: 1, starting: 1 }, { needed: 2, launch: 1 }],
     ["a floor above the allowance", { floor: 30 }, { launch: 30 }],
+    ["a floor a few at a time", { floor: 30, maxFloorStarts: 4, starting: 1 }, { launch: 3 }],
+    ["callers' starts past that limit", { floor: 9, maxFloorStarts: 4, waiters: 6 }, { launch: 6 }],
     ["the same services for the floor and the waiters", { floor: 3, waiters: 2 }, { launch: 3 }],
   ])("%s", ([, demand, decision]) => {
     expect(decideStarts({ ...idle, ...demand })).toMatchObject(decision);

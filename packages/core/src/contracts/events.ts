@@ -13,6 +13,8 @@ export interface ColdStart {
   durationMs: number;
   /** The time spent in each phase, in the order entered. */
   phasesMs: Partial<Record<Phase, number>>;
+  /** Set if it began to fill a warm floor, with no caller waiting. */
+  forWarmFloor?: true;
   /** Set if it failed. */
   error?: ExecutorError;
 }
@@ -52,11 +54,15 @@ export interface ExecutorEvents {
   podEnded: PodEnded;
   serviceAdded: ServiceState;
   serviceRemoved: { state: ServiceState; reason: RetireReason | "withdrawn" };
+  /** A window of `provisionedConcurrency` opened or closed, and `size` pods are now kept warm. */
+  warmWindowChanged: { function: ObjectIdentity; size: number };
   /** The function cannot start, or its spec is refused. */
   functionFailed: { function: ObjectIdentity; error: ExecutorError };
   functionRemoved: { function: ObjectIdentity };
   /** The Service through which routers find a function's pods was checked. */
   functionService: { function: ObjectIdentity; result: "created" | "updated" | "exists" | "error" };
+  /** An idle pool of one image was deleted. With `error` it could not be, and will be tried again. */
+  poolReaped: { strategy: string; environment: NamespacedName; error?: unknown };
   /** The sweep deleted an object, or in a dry run would have. */
   orphan: NamespacedName & { kind: string; reason: string; dryRun: boolean };
   /** Something failed in the background, or deserves an operator's attention. */

@@ -57,6 +57,12 @@ export interface ExecutorType {
    */
   withhold?(service: FuncSvc): void;
 
+  /**
+   * Says whether the service is one of those that fill its function's warm floor, for a strategy that
+   * marks them on the cluster. Called when that changes, and once for an adopted service.
+   */
+  keepWarm?(service: FuncSvc, isKept: boolean): void;
+
   /** Deletes the pod, or scales down. The service has left the record. Retried when it rejects. */
   retire(service: FuncSvc, reason: RetireReason, fn: ObjectIdentity): Promise<void>;
 

@@ -43,11 +43,18 @@ export interface FunctionSnapshot extends ObjectIdentity {
   group?: string;
   /** How many pods are to be kept warm now, if any. */
   warmFloor?: number;
+  /** How many of those can take requests, if any. A Deployment's replicas are not counted. */
+  warmPods?: number;
   starting: number;
   waiting: number;
   services: ServiceSnapshot[];
   /** Why it does not work now. */
   failure?: ExecutorError;
+}
+
+/** A snapshot whose functions are each described when the iteration reaches them. Iterate it once. */
+export interface LazySnapshot extends Omit<ExecutorSnapshot, "functions"> {
+  functions: Iterable<FunctionSnapshot>;
 }
 
 /** What an executor is doing. It can be given to `JSON.stringify`. Times are epoch milliseconds. */

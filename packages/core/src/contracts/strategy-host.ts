@@ -79,6 +79,8 @@ export interface StrategyHost {
 
   /** Where the workloads of a namespace's Functions and Environments run. */
   workloadNamespace(namespace: string): string;
+  /** Whether workloads in this namespace belong to a tenant, which has keys of its own. */
+  isTenant(workloadNamespace: string): boolean;
   /** For a workload of `owner`. Nothing if they are in different namespaces, or owners are off. */
   ownerReferences(owner: FunctionResource | EnvironmentResource): OwnerReference[] | undefined;
 

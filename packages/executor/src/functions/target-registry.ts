@@ -72,7 +72,7 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
   observe(fn: FunctionResource): void {
     if (fn.metadata.deletionTimestamp) return this.markStale(fn.metadata.uid);
     const namesake = this.#byName.get(keyOf(fn.metadata));
-    if (namesake && namesake.revision.function.uid !== fn.metadata.uid) namesake.isStale = true;
+    if (namesake && endOf(namesake.revision, { is: "mine", resource: fn })) namesake.isStale = true;
     else this.#put(fn);
   }
 
@@ -103,7 +103,7 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
     const cachedBefore = catalog.getFunction(name);
     const live = await catalog.locateFunction(name, signal);
     const known = this.#byName.get(keyOf(name));
-    const departure = known && departureOf(known.revision.function.uid, live);
+    const departure = known && endOf(known.revision, live);
     // The answer may be older than a target that appeared while we waited for it.
     if (departure && known !== knownBefore) return this.#readAndApply(name);
     if (departure) this.#remove(known, departure);
@@ -147,4 +147,11 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
     this.emit("removed", revision, departure);
     lifetime.abort(unknownResource("Function", revision.function, departure));
   }
+}
+
+/** A version is frozen, so a namesake of another generation is a new version and ends the old one. */
+function endOf({ fn, generation }: Revision, live: LiveFunction): Departure | undefined {
+  const isReplaced =
+    fn.version && live.is === "mine" && live.resource.metadata.generation !== generation;
+  return isReplaced ? "gone" : departureOf(fn.metadata.uid, live);
 }

@@ -6,13 +6,17 @@ import { Cron } from "croner";
 const FIELD = "spec.provisionedConcurrency";
 const MAX_WINDOWS = 32;
 const MAX_CRON_LENGTH = 256;
+const CRON = /^(?:(?:CRON_)?TZ=(\S+) +)?([^:]+)$/;
 const DURATION = /^([1-9]\d{0,11})(ns|us|µs|ms|s|m|h)$/;
 const UNIT_MS = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const LONGEST_WINDOW_MS = 366 * 24 * UNIT_MS.h;
 const targetProblem = wholeNumber(0, 10_000);
 
+/** Gives the first start after a time. */
+type Starts = (after: number) => number;
+
 interface Window {
-  start: Cron;
+  start: Starts;
   durationMs: number;
   target: number;
 }
@@ -66,19 +70,19 @@ export function floorAt(
   let untilAt = Infinity;
   for (const { start, durationMs, target } of schedule?.windows ?? []) {
     // The earliest start whose window has not closed yet.
-    const startsAt = start.nextRun(new Date(now - durationMs))?.getTime() ?? Infinity;
+    const startsAt = start(now - durationMs);
     if (startsAt <= now) open.push(target);
     untilAt = Math.min(untilAt, startsAt <= now ? startsAt + durationMs : startsAt);
   }
   return { size: open.length > 0 ? Math.max(...open) : (schedule?.target ?? 0), untilAt };
 }
 
-function parseCron(text: string): Cron {
+function parseCron(text: string): Starts {
   const isText = typeof text === "string" && text.length <= MAX_CRON_LENGTH;
-  const [, timezone, pattern] = (isText && /^(?:CRON_TZ=(\S+) )?([^:]+)$/.exec(text.trim())) || [];
+  const [, timezone, pattern] = (isText && CRON.exec(text.trim())) || [];
   if (!pattern) throw new Error('must be a cron expression, such as "0 8 * * 1-5"');
   const cron = new Cron(pattern, { timezone });
   // An unknown time zone shows only when the expression is used.
   cron.nextRun(new Date(0));
-  return cron;
+  return (after) => cron.nextRun(new Date(after))?.getTime() ?? Infinity;
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { describeObject, onAbort, resolveReference } from "@fnexec/core";
+import { describeObject, keyOf, onAbort, resolveReference } from "@fnexec/core";
 import type { CatalogChange, FunctionResource, NamespacedName, Naming } from "@fnexec/core";
 import { Activity, forEachYielding, MultiMap } from "@fnexec/core/internal";
 import { unknownResource } from "../catalog/ownership.js";
@@ -10,7 +10,7 @@ import type { Emitter } from "../events/event-bus.js";
 import type { ConfigDigests } from "../functions/config-digests.js";
 import { isEdited } from "../functions/revision.js";
 import type { Revision } from "../functions/revision.js";
-import type { StatusReporter } from "../functions/status-reporter.js";
+import type { StatusReporter } from "../status/status-reporter.js";
 import type { TargetRegistry } from "../functions/target-registry.js";
 import type { Settings } from "../options.js";
 import type { Services } from "../services/services.js";
@@ -20,12 +20,12 @@ import type { HandOvers } from "./hand-overs.js";
 
 interface RouterParts {
   catalog: ScopedCatalog;
-  targets: Pick<TargetRegistry, "on" | "byUid" | "observe" | "markStale">;
+  targets: Pick<TargetRegistry, "on" | "byUid" | "fresh" | "observe" | "markStale">;
   config: Pick<ConfigDigests, "on" | "watch">;
   services: Pick<Services, "on" | "cache" | "define" | "remove">;
   status: Pick<StatusReporter, "edited" | "forget">;
   handOvers: Pick<HandOvers, "note" | "forget">;
-  functions: Pick<FunctionReconciler, "queue" | "noteDeparture">;
+  functions: Pick<FunctionReconciler, "queue" | "noteDeparture" | "serviceAdded">;
   environments: Pick<EnvironmentReconciler, "on" | "queue" | "track">;
   namespaces: Pick<ServedNamespaces, "has" | "notServed">;
   settings: Pick<Settings, "sweep" | "labelSelector">;
@@ -52,6 +52,7 @@ export class ChangeRouter {
     targets.on("removed", (last, departure) => this.#removed(last, departure));
     config.on("changed", (object) => this.#dependencyChanged(object));
     environments.on("removed", (name) => this.#dependencyChanged(describeEnvironment(name)));
+    services.on("added", ({ function: fn }) => functions.serviceAdded(fn));
     services.on("removed", ({ function: fn, service }) => {
       if (handOvers.note(fn.uid, service.strategy)) functions.queue.add(fn);
     });
@@ -94,7 +95,9 @@ export class ChangeRouter {
     }
     if (change.current) targets.observe(change.current);
     else targets.markStale(metadata.uid);
-    if (!differsInStatusAlone(change.previous, change.current)) functions.queue.add(metadata);
+    // A new revision has queued the function already. Any other outcome calls for a live read.
+    const isTakenIn = targets.fresh(keyOf(metadata))?.function.uid === metadata.uid;
+    if (!isTakenIn) functions.queue.add(metadata);
   }
 
   #revised(current: Revision, previous: Revision | undefined): void {
@@ -146,8 +149,8 @@ export class ChangeRouter {
 const describeEnvironment = (name: NamespacedName): string => describeObject("Environment", name);
 
 /** A reconcile may write the status, so one that followed each such write could go on for ever. */
-function differsInStatusAlone(before?: FunctionResource, after?: FunctionResource): boolean {
-  if (!before || !after || isDeepStrictEqual(before.status, after.status)) return false;
+function differsInStatusAlone(before: FunctionResource, after: FunctionResource): boolean {
+  if (isDeepStrictEqual(before.status, after.status)) return false;
   const withoutStatus = ({ metadata, spec }: FunctionResource) => ({
     metadata: { ...metadata, resourceVersion: undefined, managedFields: undefined },
     spec,

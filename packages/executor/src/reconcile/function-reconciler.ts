@@ -1,15 +1,15 @@
 import { describeObject, identityOf, isExecutorError, keyOf, toExecutorError } from "@fnexec/core";
-import type { FunctionResource, NamespacedName, Naming } from "@fnexec/core";
+import type { FunctionResource, NamespacedName, Naming, ObjectIdentity } from "@fnexec/core";
 import { MultiMap } from "@fnexec/core/internal";
 import type { Departure } from "../catalog/ownership.js";
 import type { ScopedCatalog } from "../catalog/scoped-catalog.js";
 import type { ServedNamespaces } from "../cluster/served-namespaces.js";
 import { isEdited } from "../functions/revision.js";
 import type { Revision } from "../functions/revision.js";
-import type { StatusReporter } from "../functions/status-reporter.js";
+import type { StatusReporter } from "../status/status-reporter.js";
 import type { TargetRegistry } from "../functions/target-registry.js";
-import { floorAt } from "../functions/warm-schedule.js";
 import type { Services } from "../services/services.js";
+import type { WarmFloors } from "../services/warm-floors.js";
 import type { Strategies } from "../strategies/strategies.js";
 import { runAll } from "../support/run-all.js";
 import type { HandOvers } from "./hand-overs.js";
@@ -24,7 +24,8 @@ interface FunctionParts extends ReconcileParts {
   targets: Pick<TargetRegistry, "fresh" | "byName" | "byUid" | "read">;
   strategies: Pick<Strategies, "get" | "tellAll">;
   status: Pick<StatusReporter, "report" | "reconciled">;
-  services: { cache: Pick<Services["cache"], "setFloor" | "ofFunction" | "starting"> };
+  services: { cache: Pick<Services["cache"], "ofFunction" | "starting"> };
+  floors: Pick<WarmFloors, "apply">;
   handOvers: Pick<HandOvers, "finish">;
   namespaces: Pick<ServedNamespaces, "has">;
   naming: Pick<Naming, "finalizer">;
@@ -42,6 +43,8 @@ export class FunctionReconciler {
   readonly #parts: FunctionParts;
   /** By name: functions that are no longer served, and of which strategies have yet to hear. */
   readonly #departed = new MultiMap<Departed>();
+  /** The UIDs of the targets whose last reconcile began while a start was running. */
+  readonly #missedStarts = new Set<string>();
 
   constructor(parts: FunctionParts) {
     this.#parts = parts;
@@ -55,6 +58,12 @@ export class FunctionReconciler {
       if (earlier.fn.metadata.uid === fn.metadata.uid) this.#departed.delete(key, earlier);
     }
     this.#departed.add(key, { fn, departure });
+    this.#missedStarts.delete(fn.metadata.uid);
+  }
+
+  /** A reconcile cannot see a service that is still starting, so one that ran meanwhile is repeated. */
+  serviceAdded(fn: ObjectIdentity): void {
+    if (this.#missedStarts.delete(fn.uid)) this.queue.add(fn);
   }
 
   async #reconcile(name: NamespacedName, mustRead: boolean, signal: AbortSignal): Promise<void> {
@@ -83,13 +92,15 @@ export class FunctionReconciler {
     const revision = targets.byName(key);
     if (revision?.refusal) return status.report(revision, revision.refusal);
     if (!revision?.strategy) return;
+    const { uid } = revision.function;
+    if (this.#parts.services.cache.starting(uid) > 0) this.#missedStarts.add(uid);
     this.#keepWarm(revision);
     if (this.#isDormant(revision)) return handOvers.finish(revision.function, signal);
     const reconciles = [...revision.strategy.members].map(
       (name) => async () => strategies.get(name).reconcileFunction?.(revision.fn, signal),
     );
     const isStillCurrent = (): boolean => {
-      const latest = targets.byUid(revision.function.uid);
+      const latest = targets.byUid(uid);
       return latest !== undefined && !isEdited(revision, latest);
     };
     try {
@@ -103,11 +114,9 @@ export class FunctionReconciler {
     }
   }
 
-  #keepWarm({ function: fn, schedule }: Revision): void {
-    const now = this.#parts.clock.now();
-    const { size, untilAt } = floorAt(schedule, now);
-    this.#parts.services.cache.setFloor(fn.uid, size);
-    if (untilAt < Infinity) this.queue.work.addAfter(keyOf(fn), Math.max(1, untilAt - now));
+  #keepWarm(revision: Revision): void {
+    const leftMs = this.#parts.floors.apply(revision) - this.#parts.clock.now();
+    if (leftMs < Infinity) this.queue.work.addAfter(keyOf(revision.function), Math.max(1, leftMs));
   }
 
   /** Most versions are never called again. Such a one gets no objects until it is. */

@@ -19,7 +19,7 @@ import type { Emitter } from "../events/event-bus.js";
 import type { Groups } from "../functions/groups.js";
 import { attributionOf } from "../functions/revision.js";
 import type { Revision } from "../functions/revision.js";
-import type { StatusReporter } from "../functions/status-reporter.js";
+import type { StatusReporter } from "../status/status-reporter.js";
 import type { TargetRegistry } from "../functions/target-registry.js";
 import { floorAt } from "../functions/warm-schedule.js";
 import type { IdleReaperFactory, ServiceCacheFactory } from "../part-tokens.js";
@@ -39,7 +39,7 @@ interface ServicesParts {
   retirements: Pick<Retirements, "add">;
   status: Pick<StatusReporter, "report">;
   groups: Pick<Groups, "limits">;
-  settings: { maxQueued: number };
+  settings: { maxQueued: number; provisioning: { maxStartsPerFunction?: number } };
   keepAlive: KeepAlivePolicy;
   network: PodNetwork;
   events: Emitter;
@@ -68,6 +68,7 @@ export class Services extends EventEmitter<{
     this.cache = parts.createCache<Revision, Cause>({
       clock,
       maxQueued: parts.settings.maxQueued,
+      maxFloorStarts: parts.settings.provisioning.maxStartsPerFunction,
       retryStarts: true,
       maxPodsOf: (group) => parts.groups.limits(group).maxPods,
       start: (request) => starter.start(request, (late) => this.#retireLate(request.version, late)),

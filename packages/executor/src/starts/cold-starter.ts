@@ -67,7 +67,9 @@ export class ColdStarter {
     const { uid } = version.function;
     const object = describeObject("Function", version.function);
     const name = executorTypeOf(version.fn);
-    const timeline = new StartTimeline(clock, version.function, name, cause?.trace);
+    const purpose = request.isForFloor ? { forWarmFloor: true as const } : {};
+    const subject = { function: version.function, strategy: name, ...purpose };
+    const timeline = new StartTimeline(clock, subject, cause?.trace);
 
     const callStrategy = async (signal: AbortSignal): Promise<FuncSvc> => {
       this.#parts.assertMayWrite();

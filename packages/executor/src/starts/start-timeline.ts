@@ -1,6 +1,8 @@
-import type { Clock, ColdStart, ExecutorError, ObjectIdentity, Phase } from "@fnexec/core";
+import type { Clock, ColdStart, ExecutorError, Phase } from "@fnexec/core";
 import { context, ROOT_CONTEXT, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Context, Span } from "@opentelemetry/api";
+
+type Subject = Pick<ColdStart, "function" | "strategy" | "forWarmFloor">;
 
 /** Times the phases of one cold start, for the `coldStart` event and for a trace. */
 export class StartTimeline {
@@ -10,10 +12,11 @@ export class StartTimeline {
   readonly #span: Span;
   readonly #context: Context;
 
-  constructor(clock: Clock, fn: ObjectIdentity, strategy: string, parent = ROOT_CONTEXT) {
+  constructor(clock: Clock, start: Subject, parent = ROOT_CONTEXT) {
+    const { function: fn, strategy } = start;
     const attributes = { "function-name": fn.name, "function-namespace": fn.namespace, strategy };
     this.#clock = clock;
-    this.#record = { function: fn, strategy, startedAt: clock.now(), durationMs: 0, phasesMs: {} };
+    this.#record = { ...start, startedAt: clock.now(), durationMs: 0, phasesMs: {} };
     this.#span = trace.getTracer("fnexec").startSpan("cold start", { attributes }, parent);
     this.#context = trace.setSpan(parent, this.#span);
   }

@@ -5,11 +5,12 @@ import type { ServedNamespaces } from "../cluster/served-namespaces.js";
 import type { Watches } from "../cluster/watches.js";
 import type { Emitter } from "../events/event-bus.js";
 import type { ConfigDigests } from "../functions/config-digests.js";
-import type { StatusReporter } from "../functions/status-reporter.js";
+import type { StatusReporter } from "../status/status-reporter.js";
 import type { TargetRegistry } from "../functions/target-registry.js";
 import type { EnvironmentReconciler } from "../reconcile/environment-reconciler.js";
 import type { ReconcileQueue } from "../reconcile/reconcile-queue.js";
 import type { Services } from "../services/services.js";
+import type { WarmFloors } from "../services/warm-floors.js";
 import type { Strategies } from "./strategies.js";
 import { checkedService } from "./strategy-contract.js";
 
@@ -19,13 +20,14 @@ interface HostParts extends Pick<StrategyHost, PassedOn> {
   events: Emitter;
   settings: { ownerReferences: boolean };
   catalog: ScopedCatalog;
-  namespaces: Pick<ServedNamespaces, "workloadNamespace">;
+  namespaces: Pick<ServedNamespaces, "workloadNamespace" | "isTenant">;
   watches: Watches;
   strategies: Pick<Strategies, "get">;
   targets: Pick<TargetRegistry, "byUid" | "observe">;
   config: Pick<ConfigDigests, "digestOf">;
   status: Pick<StatusReporter, "report" | "failureOf">;
   services: Pick<Services, "cache" | "add">;
+  floors: Pick<WarmFloors, "review">;
   functions: { queue: Pick<ReconcileQueue, "add"> };
   environments: Pick<EnvironmentReconciler, "queue" | "environmentOf">;
 }
@@ -58,6 +60,7 @@ export function createHost(
     emit: (name, event) => parts.events.emit(name, event),
 
     workloadNamespace: (namespace) => namespaces.workloadNamespace(namespace),
+    isTenant: (namespace) => namespaces.isTenant(namespace),
     ownerReferences(owner) {
       const { namespace } = owner.metadata;
       const isBeside = namespaces.workloadNamespace(namespace) === namespace;
@@ -96,7 +99,7 @@ export function createHost(
 }
 
 function createServiceRegistry(
-  { targets, services }: HostParts,
+  { targets, services, floors }: HostParts,
   strategy: string,
   members: ReadonlySet<string>,
 ): ServiceRegistry {
@@ -120,6 +123,9 @@ function createServiceRegistry(
     withdraw: (uid, id) => get(uid, id) && cache.withdraw(uid, id),
     drain: (uid, id, reason) => get(uid, id) && cache.drain(uid, id, reason),
     pin: (uid, id, pinned, reason) => get(uid, id) && cache.pin(uid, id, pinned, reason),
-    recheck: (uid) => cache.recheck(uid),
+    recheck(uid) {
+      cache.recheck(uid);
+      floors.review(uid);
+    },
   };
 }

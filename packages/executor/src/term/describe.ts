@@ -5,12 +5,12 @@ import type { TermParts } from "./term-wiring.js";
 
 type Described = Pick<
   TermParts,
-  "targets" | "services" | "expiries" | "status" | "catalog" | "instances" | "events"
+  "targets" | "services" | "floors" | "expiries" | "status" | "catalog" | "instances" | "events"
 >;
 
 /** A term's part of a snapshot. */
 export function describeTerm(parts: Described): Pick<ExecutorSnapshot, "pools" | "functions"> {
-  const { targets, services, expiries, status, catalog, instances, events } = parts;
+  const { targets, services, floors, expiries, status, catalog, instances, events } = parts;
   const describeService = (state: ServiceState): ServiceSnapshot => {
     const { service, address, generation, affinityKey, leases, draining, pinned, lastUsedAt } =
       state;
@@ -45,6 +45,7 @@ export function describeTerm(parts: Described): Pick<ExecutorSnapshot, "pools" |
     aliases: aliasesOf(identity),
     group,
     warmFloor: services.cache.floor(identity.uid) || undefined,
+    warmPods: floors.countReady(identity.uid) || undefined,
     starting: services.cache.starting(identity.uid),
     waiting: services.cache.waiting(identity.uid),
     services: services.cache.ofFunction(identity.uid).map(describeService),

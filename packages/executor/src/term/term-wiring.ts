@@ -4,7 +4,6 @@ import { OrphanSweeper } from "@fnexec/reaper";
 import type { ExecutorParts } from "../executor-wiring.js";
 import { ConfigDigests } from "../functions/config-digests.js";
 import { FunctionLookup } from "../functions/function-lookup.js";
-import { StatusReporter } from "../functions/status-reporter.js";
 import { TargetRegistry } from "../functions/target-registry.js";
 import { CallMeter } from "../invoke/call-meter.js";
 import { ChangeRouter } from "../reconcile/change-router.js";
@@ -15,7 +14,10 @@ import { Orphans } from "../reconcile/orphans.js";
 import { Expiries } from "../services/expiries.js";
 import { Retirements } from "../services/retirements.js";
 import { Services } from "../services/services.js";
+import { WarmFloors } from "../services/warm-floors.js";
 import { ColdStarter } from "../starts/cold-starter.js";
+import { StatusReporter } from "../status/status-reporter.js";
+import { StatusWriter } from "../status/status-writer.js";
 import { createHost } from "../strategies/host.js";
 import { Strategies } from "../strategies/strategies.js";
 import type { Parts } from "../support/parts.js";
@@ -41,6 +43,7 @@ export function wireTerm(executor: Parts<ExecutorParts>, values: TermValues) {
     .add("strategies", () => new Strategies())
     .add("targets", (parts) => new TargetRegistry(parts))
     .add("config", (parts) => new ConfigDigests(parts))
+    .add("statusWriter", (parts) => new StatusWriter(parts))
     .add("status", (parts) => new StatusReporter(parts))
     .add("throttler", ({ createThrottler, settings: { maxColdStarts } }) =>
       createThrottler({ concurrency: maxColdStarts, maxPerKey: Math.ceil(maxColdStarts / 2) }),
@@ -48,6 +51,7 @@ export function wireTerm(executor: Parts<ExecutorParts>, values: TermValues) {
     .add("starter", (parts) => new ColdStarter(parts))
     .add("retirements", (parts) => new Retirements(parts))
     .add("services", (parts) => new Services(parts))
+    .add("floors", (parts) => new WarmFloors(parts))
     .add("expiries", (parts) => new Expiries(parts))
     .add("lookup", (parts) => new FunctionLookup(parts))
     .add("meter", (parts) => new CallMeter(parts))

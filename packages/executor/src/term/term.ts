@@ -69,13 +69,13 @@ export class Term {
   }
 
   #workers() {
-    const { environments, functions, retirements, sweeper, status } = this.parts;
+    const { environments, functions, retirements, sweeper, statusWriter } = this.parts;
     return [
       environments.queue.work,
       functions.queue.work,
       retirements.queue,
       sweeper,
-      status.queue,
+      statusWriter.queue,
     ];
   }
 

@@ -9,6 +9,8 @@ export interface Demand {
   requestsPerService: number;
   /** How many services the lane should have even without waiters. */
   floor: number;
+  /** The most starts at once for the floor alone. */
+  maxFloorStarts: number;
   /** Its services that are not draining. */
   running: number;
   /** Its starts of the current generation. */
@@ -32,7 +34,7 @@ export interface StartDecision {
 export function decideStarts(demand: Demand): StartDecision {
   const { waiters, requestsPerService, floor, running, starting, room, allowance } = demand;
   const forWaiters = waiters === 0 ? 0 : Math.max(1, Math.ceil(waiters / requestsPerService));
-  const forFloor = floor - running;
+  const forFloor = Math.min(floor - running, demand.maxFloorStarts);
   const needed = Math.max(forWaiters, forFloor);
   const possible = Math.max(0, Math.min(needed - starting, room));
   const launch = Math.min(possible, Math.max(0, allowance, forFloor - starting));

@@ -57,17 +57,12 @@ export function mayStillBeServed(
   lane: { serving: number; wantedStarts: number },
 ): boolean {
   // If only a pod was lacking, other starts may have theirs. Any other cause will hit them too.
-  return lane.serving > 0 || (wasShortage(error) && lane.wantedStarts > 0);
+  return lane.serving > 0 || (lackedPod(error) && lane.wantedStarts > 0);
 }
 
-/** Whether a start failed for lack of a pod, and not for anything in the function. */
-export function wasShortage(error: unknown): boolean {
-  return isExecutorError(error) && error.phase === "provision";
-}
-
-/** Whether a start ran out of time while it still waited for its turn or for a pod. */
-export function neverGotPod(error: unknown): boolean {
-  return isExecutorError(error, "timeout") && ["queue", "provision"].includes(error.phase);
+/** Whether a start ended while it still waited for its turn or for a pod, and so loaded no code. */
+export function lackedPod(error: unknown): boolean {
+  return isExecutorError(error) && (error.phase === "queue" || error.phase === "provision");
 }
 
 /** How long starts pause for the callers that keep waiting. */

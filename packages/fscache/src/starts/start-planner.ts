@@ -5,7 +5,7 @@ import type { Lane, Start } from "../lane.js";
 import type { CacheSettings, FunctionVersion } from "../options.js";
 import { BurstAllowance } from "./burst-allowance.js";
 import { decideStarts, SAMPLE_MS } from "./decide-starts.js";
-import { mayStillBeServed, neverGotPod, pauseAfter, wasShortage } from "./failed-start.js";
+import { lackedPod, mayStillBeServed, pauseAfter } from "./failed-start.js";
 import { FailureHistory } from "./failure-history.js";
 
 /** What the planner needs of its function. */
@@ -50,6 +50,11 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
     return this.#starts.size;
   }
 
+  /** The starts that count against the group's limit. */
+  get startingInGroup(): number {
+    return [...this.#starts].filter((start) => start.countsInGroup).length;
+  }
+
   /** Something that starts depend on has changed, so earlier failures predict nothing. */
   forgetFailures(): void {
     this.#failures = undefined;
@@ -84,6 +89,7 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
       waiters: lane.hasAllSlots(limits) ? 0 : lane.demand,
       requestsPerService: limits.requestsPerService,
       floor,
+      maxFloorStarts: this.#settings.maxFloorStarts,
       running: floor && lane.countWarm(),
       starting: current.length,
       room: this.room(lane),
@@ -159,6 +165,7 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
     const unwanted = new AbortController();
     const start = {
       generation: version.generation,
+      countsInGroup: version.limits.countsInGroup ?? true,
       epoch: this.#epoch,
       beganAheadOfDemand: lane.demand === 0,
       startedAt,
@@ -178,6 +185,7 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
         cause,
         deadlineAt,
         unwanted: unwanted.signal,
+        isForFloor: start.beganAheadOfDemand && !lane.isPrewarming,
         isAheadOfDemand: () => lane.demand === 0,
       });
       this.#end(lane, start);
@@ -212,14 +220,14 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
     const isOutdated = start.epoch !== this.#epoch && now < start.deadlineAt;
     if (isClosed || wasCalledOff || isOutdated || start.generation !== version.generation) return;
 
-    // Warming yields to callers, so that it never got a pod says nothing about the function.
-    if (start.beganAheadOfDemand && neverGotPod(error)) return;
+    // Warming yields to callers, so that it ran out of time without a pod says nothing about the function.
+    if (start.beganAheadOfDemand && lackedPod(error) && isExecutorError(error, "timeout")) return;
 
     if (this.#settings.retryStarts) {
       this.#failures ??= new FailureHistory();
       const streak = this.#failures.failed(lane.affinityKey, { ...start, error }, now);
-      // Starts that have no pod yet would burn one each on the same fault.
-      const alike = wasShortage(error) || neverGotPod(error) ? [] : lane.starts;
+      // A failed load costs a pod. The other starts are called off, or each would lose one the same way.
+      const alike = lackedPod(error) ? [] : lane.starts;
       for (const other of this.#failures.ofFunction ? this.#starts : alike) other.unwanted.abort();
       if (streak.next === "retry") return void (lane.retryDeadlineAt = start.deadlineAt);
       if (streak.next === "back-off") {
