@@ -118,6 +118,8 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
       return isUp && !cpu.isBusy(claimed);
     },
 
+    keepWarm() {},
+
     withhold({ object }) {
       const claimed = claimedPods.get(object.uid);
       if (claimed?.use.kind === "dedicated") placements.dedicated.withhold(claimed);

@@ -1,6 +1,7 @@
 import { container } from "@fnexec/container";
+import { poolmgr } from "@fnexec/poolmgr";
 import { describe, expect, it } from "vitest";
-import { times } from "../pools/world.ts";
+import { times, track } from "../pools/world.ts";
 import { startApp } from "./world.ts";
 
 /** A function belongs to the group that its name starts with. */
@@ -82,6 +83,22 @@ describe("a group's pod limit", () => {
     const InvokeStrategy = { ExecutionStrategy: { ExecutorType: "container", MaxScale: 3 } };
     app.catalog.putFunction({ name: "web", spec: { podspec, InvokeStrategy } });
     expect((await app.acquire("web")).kind).toBe("service");
+  });
+
+  it("counts a busy pool pod of a function that has moved to a Deployment", async () => {
+    const groups = { of: () => "red", limits: () => ({ maxPods: 1 }) };
+    const specializer = { async specialize() {} };
+    const app = await startApp({ groups, types: [poolmgr({ specializer }), container()] });
+    for (const name of ["moved", "other"]) app.put(name);
+    const lease = await app.acquire("moved");
+    const podspec = { containers: [{ name: "web", image: "web", ports: [{ containerPort: 80 }] }] };
+    app.put("moved", { podspec, InvokeStrategy: { ExecutionStrategy: { ExecutorType: "container" } } });
+    const other = track(app.executor.acquire("other"));
+    await app.clock.advance(10_000);
+    expect(other.value).toBeUndefined();
+    lease.release();
+    await app.clock.advance(1000);
+    expect(other.value.kind).toBe("pod");
   });
 
   it("spares pods that hold state or are kept warm, and says why it refuses", async () => {

@@ -14,6 +14,8 @@ const NAMES: Record<keyof ExecutorEvents, true> = {
   functionFailed: true,
   functionRemoved: true,
   functionService: true,
+  warmWindowChanged: true,
+  poolReaped: true,
   orphan: true,
   warning: true,
 };
