@@ -36,8 +36,9 @@ export interface FetchRequest {
   package?: Partial<NamespacedName>;
   url?: string;
   filename: string;
-  secretList?: NamespacedName[] | null;
-  configMapList?: NamespacedName[] | null;
+  /** An entry's `mountPath` replaces `<namespace>/<name>` as the folder of its files. */
+  secretList?: (NamespacedName & { mountPath?: string })[] | null;
+  configMapList?: (NamespacedName & { mountPath?: string })[] | null;
   keeparchive?: boolean;
 }
 
@@ -49,11 +50,16 @@ export interface LoadRequest {
   functionName?: string;
   FunctionMetadata?: { name?: string; namespace?: string; uid?: string } | null;
   envVersion?: number;
+  /** Has the fetcher write the function's token for this keyspace of the state service. */
+  stateKeyspace?: string;
   /** Code that the runtime puts at `filepath` before it loads. Fission has no such field. */
   source?: { code: string } | { base64: string } | { url: string; sha256: string };
 }
 
-/** One Secret or ConfigMap, as a folder `<namespace>/<name>` with a file for each key. */
+/**
+ * One Secret or ConfigMap, as a folder `<namespace>/<name>` with a file for each key. A `mountPath`
+ * is sent as the name, with an empty namespace, which every release of the runtime understands.
+ */
 export interface ConfigFolder {
   kind: "secrets" | "configmaps";
   namespace: string;

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, hkdfSync } from "node:crypto";
 import { readFile, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { KubeError, deriveSigningKey, signRequest, verifyRequest } from "@fnexec/core";
@@ -59,6 +59,81 @@ it("loads a zip file with its Secret and ConfigMap, at the paths that functions 
     status: 400,
     text: "Not a generic container",
   });
+});
+
+it("puts an object's files at its mountPath", async () => {
+  const { call, root } = await fetcherWith({
+    ...built({ literal: base64("x") }),
+    Secret: { data: { key: base64("hidden") } },
+    ConfigMap: { data: { key: "plain" } },
+  });
+  const moved = [{ ...named, mountPath: "app/./db/" }];
+  const answer = await call("/fetch", { ...FetchReq, secretList: moved, configMapList: moved });
+  expect(answer.status).toBe(200);
+  expect(await readdir(join(root, "secrets"))).toEqual(["app"]);
+  expect(await readFile(join(root, "secrets/app/db/key"), "utf8")).toBe("hidden");
+  expect(await readFile(join(root, "configs/app/db/key"), "utf8")).toBe("plain");
+});
+
+it.each(["/etc", "..", "a/../..", ".", "a/..", "a\\b", 7])(
+  "refuses the mountPath %j, and writes nothing",
+  async (mountPath) => {
+    const { call, root } = await fetcherWith({ ...built({ literal: base64("x") }), Secret: {} });
+    expect(await call("/fetch", { ...FetchReq, secretList: [{ ...named, mountPath }] })).toMatchObject(
+      { status: 400, text: expect.stringContaining("secretList[0].mountPath") },
+    );
+    expect(await readdir(root)).toEqual([]);
+  },
+);
+
+it("refuses two objects that would write one file, but not one that is named twice", async () => {
+  const { call } = await fetcherWith({
+    ...built({ literal: base64("x") }),
+    Secret: { data: { key: base64("hidden") } },
+  });
+  const other = { namespace: "team", name: "other", mountPath: "team/thing" };
+  expect((await call("/fetch", { ...FetchReq, secretList: [named, named] })).status).toBe(200);
+  expect(await call("/fetch", { ...FetchReq, secretList: [named, other] })).toMatchObject({
+    status: 500,
+    text: expect.stringContaining("both have the key key"),
+  });
+});
+
+it.each([
+  [{}, "dev-unauthenticated"],
+  [
+    { FISSION_INTERNAL_AUTH_SECRET: "master" },
+    Buffer.from(hkdfSync("sha256", "master", "", "fission-internal-v1:stateapi:shop:carts", 32)).toString("hex"),
+  ],
+])("gives a stateful function its token before its code runs: %j", async (env, token) => {
+  const runtime = await startRuntime();
+  const code = `const body = require("fs").readFileSync("/userfunc/.fission-state-token", "utf8");
+    module.exports = async () => ({ status: 200, body });`;
+  const load = { ...LoadReq, stateKeyspace: "carts", FunctionMetadata: { namespace: "shop" } };
+  const { fetcher } = await fetcherWith(built({ literal: base64(code) }), {
+    env,
+    root: runtime.root,
+    runtimeAddress: runtime.address,
+    specializeOnStartup: { FetchReq, LoadReq: load },
+  });
+  await fetcher.started;
+  const credentials = JSON.parse((await runtime.call()).text);
+  expect(credentials).toEqual({ namespace: "shop", keyspace: "carts", token });
+});
+
+it("takes only its tenant's key once it has one", async () => {
+  const keyFor = (service) => deriveSigningKey("master", service);
+  const env = {
+    FISSION_INTERNAL_AUTH_SECRET: "master",
+    FISSION_FETCHER_KEY: Buffer.from(keyFor("fetcher:team")).toString("hex"),
+  };
+  const { call } = await fetcherWith(built({ literal: base64("x") }), { env });
+  const content = { method: "POST", path: "/fetch", body: JSON.stringify(FetchReq) };
+  const statuses = { "fetcher:team": 200, "fetcher:other": 401, fetcher: 401 };
+  for (const [service, status] of Object.entries(statuses)) {
+    const headers = signRequest(keyFor(service), content);
+    expect((await call("/fetch", FetchReq, headers)).status).toBe(status);
+  }
 });
 
 it("is unready until its start-up load has reached a runtime that starts late", async () => {

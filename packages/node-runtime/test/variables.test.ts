@@ -18,6 +18,31 @@ const fromSecret = (name, key, more) => ({ secretKeyRef: { name, key, ...more } 
 const supplying = (supplied, code = "") =>
   directSpecializer({ source: () => ({ code, ...supplied }) });
 
+it("puts an object's files at its mountPath, with those that `source` supplies for it", async () => {
+  const code = `
+    const read = (path) => require("fs").readFileSync(path, "utf8");
+    const body = ["/secrets/app/db/password", "/secrets/app/db/user", "/configs/web/title"].map(read);
+    module.exports = async () => ({ status: 200, body });`;
+  const pod = await startPod(supplying({ secrets: { db: { user: "other" } } }, code));
+  const spec = {
+    secrets: [{ name: "db", mountPath: "app/db/" }],
+    configmaps: [{ name: "site", mountPath: "web" }],
+  };
+  await pod.specialize(requestFor(spec, objects));
+  expect(JSON.parse((await pod.call()).text)).toEqual([HIDDEN, "other", "Café ☕"]);
+});
+
+it("refuses a mountPath that leaves its root, and warns that it keeps no state", async () => {
+  const outside = requestFor({ secrets: [{ name: "db", mountPath: "../etc" }] }, objects);
+  await expect(supplying({}).prepare(outside)).rejects.toMatchObject({
+    code: "invalid_spec",
+    field: "spec.secrets[0].mountPath",
+  });
+  const warnings = [];
+  await supplying({}).prepare({ ...requestFor({ state: {} }), warn: (it) => warnings.push(it) });
+  expect(warnings).toEqual([expect.stringContaining("spec.state is ignored")]);
+});
+
 it("gives the code its variables and files before it loads", async () => {
   const code = `
     const read = (path, encoding = "utf8") => require("fs").readFileSync(path, encoding);

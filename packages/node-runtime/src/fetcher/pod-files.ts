@@ -11,6 +11,7 @@ import {
   systemClock,
 } from "@fnexec/core";
 import type { Clock, KubeObject, NamespacedName, ResourceKind } from "@fnexec/core";
+import { directoryOf, mountPathProblem } from "@fnexec/core/internal";
 import { installArchive } from "../archive/install.js";
 import type { ArchiveSource } from "../archive/install.js";
 import { joinInside } from "../archive/paths.js";
@@ -26,6 +27,10 @@ const FETCH_URL = 2;
 const READ_ATTEMPTS = 5;
 /** Each Secret or ConfigMap in a list costs an API call, and all of them are made at once. */
 const MAX_REFERENCES = 1000;
+
+type Reference = NonNullable<FetchRequest["secretList"]>[number];
+/** By a file's path: the object that has written it in this load. */
+type Writers = Map<string, string>;
 
 /** Puts a function's code, Secrets and ConfigMaps where the runtime finds them. */
 export class PodFiles {
@@ -48,10 +53,11 @@ export class PodFiles {
     const target = joinInside(join(root, sharedDir), request.filename);
     const secrets = referencesIn(request, "secretList");
     const configMaps = referencesIn(request, "configMapList");
+    const writers: Writers = new Map();
     const results = await Promise.allSettled([
       this.#installOnce(request, target),
-      ...secrets.map((name) => this.#placeSecret(name)),
-      ...configMaps.map((name) => this.#placeConfigMap(name)),
+      ...secrets.map((it) => this.#placeSecret(it, writers)),
+      ...configMaps.map((it) => this.#placeConfigMap(it, writers)),
     ]);
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
@@ -94,26 +100,32 @@ export class PodFiles {
     return { url, headers: storageHeaders(env, pod.namespace, url, this.#clock.now()) };
   }
 
-  async #placeSecret(name: NamespacedName): Promise<void> {
-    const { metadata, data } = await this.#read(kinds.Secret, name, 404);
-    await this.#write(this.#options.secretDir ?? SECRET_DIR, metadata, data, "base64");
+  async #placeSecret(reference: Reference, writers: Writers): Promise<void> {
+    const { metadata, data } = await this.#read(kinds.Secret, reference, 404);
+    const folder = this.#folderOf(this.#options.secretDir ?? SECRET_DIR, metadata, reference);
+    claimFiles(writers, describeObject("Secret", metadata), folder, data);
+    await this.#write(folder, data, "base64");
   }
 
-  async #placeConfigMap(name: NamespacedName): Promise<void> {
-    const { metadata, data, binaryData } = await this.#read(kinds.ConfigMap, name, 404);
-    const mount = this.#options.configDir ?? CONFIG_DIR;
-    await this.#write(mount, metadata, data, "utf8");
-    await this.#write(mount, metadata, binaryData, "base64");
+  async #placeConfigMap(reference: Reference, writers: Writers): Promise<void> {
+    const { metadata, data, binaryData } = await this.#read(kinds.ConfigMap, reference, 404);
+    const folder = this.#folderOf(this.#options.configDir ?? CONFIG_DIR, metadata, reference);
+    claimFiles(writers, describeObject("ConfigMap", metadata), folder, { ...data, ...binaryData });
+    await this.#write(folder, data, "utf8");
+    await this.#write(folder, binaryData, "base64");
+  }
+
+  #folderOf(mount: string, { namespace, name }: NamespacedName, { mountPath }: Reference): string {
+    const directory = directoryOf({ namespace, name, mountPath });
+    return joinInside(join(this.#options.root ?? "", mount), directory);
   }
 
   /** Files are replaced in one step, as another function in a shared pod may be reading them. */
   async #write(
-    mount: string,
-    { namespace, name }: NamespacedName,
+    folder: string,
     data: Record<string, string> | undefined,
     encoding: BufferEncoding,
   ): Promise<void> {
-    const folder = joinInside(join(this.#options.root ?? "", mount), namespace, name);
     await mkdir(folder, { recursive: true });
     for (const [key, value] of Object.entries(data ?? {})) {
       const file = joinInside(folder, key);
@@ -148,11 +160,29 @@ export class PodFiles {
   }
 }
 
+/** Refuses an object that would overwrite a file of another, which shares its folder. */
+function claimFiles(writers: Writers, object: string, folder: string, data: object = {}): void {
+  for (const key of Object.keys(data)) {
+    const file = join(folder, key);
+    const other = writers.get(file) ?? object;
+    if (other !== object) {
+      throw new Refusal(500, `${other} and ${object} share a folder, and both have the key ${key}`);
+    }
+    writers.set(file, object);
+  }
+}
+
 function referencesIn(
   request: FetchRequest,
   field: "secretList" | "configMapList",
-): NamespacedName[] {
+): Reference[] {
   const references = request[field] ?? [];
-  if (Array.isArray(references) && references.length <= MAX_REFERENCES) return references;
-  throw new Refusal(400, `${field} must be a list of at most ${MAX_REFERENCES} names`);
+  if (!Array.isArray(references) || references.length > MAX_REFERENCES) {
+    throw new Refusal(400, `${field} must be a list of at most ${MAX_REFERENCES} names`);
+  }
+  for (const [index, reference] of references.entries()) {
+    const problem = reference?.mountPath ? mountPathProblem(reference.mountPath) : undefined;
+    if (problem) throw new Refusal(400, `${field}[${index}].mountPath ${problem}`);
+  }
+  return references;
 }

@@ -11,6 +11,7 @@ import { verificationKeys } from "./keys.js";
 import { checkFetcherOptions } from "./options.js";
 import type { StartFetcherOptions } from "./options.js";
 import { PodFiles } from "./pod-files.js";
+import { writeStateToken } from "./state-token.js";
 import { recordWebsocketEvent } from "./websocket-event.js";
 
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
@@ -41,6 +42,7 @@ export async function startFetcher(options: StartFetcherOptions): Promise<Fetche
   async function specialize(body: Partial<SpecializeBody> | null): Promise<void> {
     if (!body?.LoadReq) throw new Refusal(400, "LoadReq is missing");
     await files.fetch(body.FetchReq);
+    await writeStateToken(body.LoadReq, options);
     await callRuntime(body.LoadReq, options, signal);
   }
 

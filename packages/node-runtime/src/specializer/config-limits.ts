@@ -17,6 +17,7 @@ export interface VariableGroup {
 /** The files that one field asks for. */
 export interface FileGroup extends Omit<ConfigFolder, "namespace"> {
   field: string;
+  mountPath?: string | undefined;
 }
 
 /** A later variable replaces an earlier one of its name. Throws `invalid_spec` past the limits. */

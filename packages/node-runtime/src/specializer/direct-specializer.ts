@@ -59,11 +59,18 @@ export function directSpecializer(options: DirectSpecializerOptions): Specialize
   }
   const keys = [signingKey, previousSigningKey].flatMap((key) => (key ? [privateKeyOf(key)] : []));
   let mustWarn = keys.length === 0;
+  const warnedStates = new WeakSet<object>();
 
   function prepare(request: PrepareRequest): Promise<ExtendedLoad> {
     const { warn = (message) => process.emitWarning(message) } = request;
     if (mustWarn) warn(UNSIGNED_WARNING);
     mustWarn = false;
+    const { metadata, spec } = request.fn;
+    if (spec.state && !warnedStates.has(spec.state)) {
+      warnedStates.add(spec.state);
+      const object = describeObject("Function", metadata);
+      warn(`${object}: spec.state is ignored, because only a fetcher writes the state token`);
+    }
     return gatherLoad(source, request);
   }
 

@@ -1,7 +1,7 @@
 import { describeObject, invalidSpec } from "@fnexec/core";
 import type { FunctionResource, PrepareRequest } from "@fnexec/core";
-import { checkVariables, objectNameProblem } from "@fnexec/core/internal";
-import type { FunctionConfig } from "../protocol.js";
+import { checkVariables, directoryOf, mountPathProblem, objectNameProblem } from "@fnexec/core/internal";
+import type { ConfigFolder, FunctionConfig } from "../protocol.js";
 import { checkFileTotals } from "./config-limits.js";
 import type { FileGroup } from "./config-limits.js";
 import { ConfigObjects } from "./config-objects.js";
@@ -27,6 +27,8 @@ export function checkConfig({ metadata, spec }: FunctionResource): void {
       if (reference.namespace && reference.namespace !== metadata.namespace) {
         throw invalidSpec(object, `${field}.namespace`, "must be the function's own namespace");
       }
+      const misplaced = mountPathProblem(reference.mountPath ?? "");
+      if (misplaced) throw invalidSpec(object, `${field}.mountPath`, misplaced);
     }
   }
 }
@@ -53,13 +55,20 @@ export async function gatherConfig(
     gatherVariables({ object, objects }, { spec: fn.spec, "source()": own.variables }),
     readFolders(fn, objects),
   ]);
-  const groups = [...storedFolders, ...own.folders];
+  const groups = [...storedFolders, ...own.folders.flatMap((it) => atEachMount(fn, it))];
   checkFileTotals(object, groups);
-  const { namespace } = fn.metadata;
-  return {
-    variables,
-    folders: groups.map(({ kind, name, files }) => ({ kind, namespace, name, files })),
-  };
+  return { variables, folders: groups.map((group) => folderOf(fn.metadata.namespace, group)) };
+}
+
+/** The files that `source` supplies for an object go wherever the spec mounts that object. */
+function atEachMount({ spec }: FunctionResource, group: FileGroup): FileGroup[] {
+  const mounts = (spec[group.kind] ?? []).filter(({ name }) => name === group.name);
+  return mounts.length > 0 ? mounts.map(({ mountPath }) => ({ ...group, mountPath })) : [group];
+}
+
+function folderOf(namespace: string, { kind, name, mountPath, files }: FileGroup): ConfigFolder {
+  if (!mountPath) return { kind, namespace, name, files };
+  return { kind, namespace: "", name: directoryOf({ namespace, name, mountPath }), files };
 }
 
 function refuseAny(
@@ -75,10 +84,10 @@ function refuseAny(
 
 function readFolders(fn: FunctionResource, objects: ConfigObjects): Promise<FileGroup[]> {
   const reads = FOLDER_FIELDS.flatMap((kind) =>
-    (fn.spec[kind] ?? []).map(async ({ name = "" }, index): Promise<FileGroup> => {
+    (fn.spec[kind] ?? []).map(async ({ name = "", mountPath }, index): Promise<FileGroup> => {
       const field = `spec.${kind}[${index}]`;
       const { data, binaryData } = await objects.read({ kind: FOLDER_KINDS[kind], name, field });
-      return { kind, name, field, files: [...data, ...binaryData] };
+      return { kind, name, mountPath, field, files: [...data, ...binaryData] };
     }),
   );
   return Promise.all(reads);
