@@ -43,6 +43,13 @@ export interface PoolOptions extends PodOptions {
    * Default: false. It has no effect with `servicePerPod`.
    */
   endpointSlices?: boolean;
+  /**
+   * Gives each OCI image that a function's Package names a pool of its own, whose pods have the image
+   * mounted at `/userfunc/deployarchive`. Where that fails, the plain pool serves. Default: false.
+   */
+  imageVolumes?: boolean;
+  /** An image pool with no claimed pod is deleted this long after its last cold start. Default: 300,000. */
+  imagePoolIdleMs?: number;
   /** Keeps a pod whose load failed for this long, for its logs. Default: 0. */
   keepFailedPodsMs?: number;
   /** How many unclaimed pods to keep above `poolsize`. Default: none while nobody waits. */
@@ -91,6 +98,8 @@ const POOL_TYPES: OptionTypes<PoolOptions> = {
   functionResources: "boolean",
   servicePerPod: "boolean",
   endpointSlices: "boolean",
+  imageVolumes: "boolean",
+  imagePoolIdleMs: numberFrom(1),
   keepFailedPodsMs: numberFrom(0),
   sizing: (value) =>
     value === demandSizing ? "must be called: demandSizing()" : functionRule(value),

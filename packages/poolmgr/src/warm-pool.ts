@@ -23,6 +23,7 @@ import { ProvisionedLabels } from "./routing/provisioned-labels.js";
 import { WebsocketEvents } from "./routing/websocket-events.js";
 import { PodResizer } from "./size/pod-resizer.js";
 import { checkSize, sizeOf } from "./size/size.js";
+import { ImagePools } from "./start/image-pools.js";
 import { IpGuard } from "./start/ip-guard.js";
 import { PodLoader } from "./start/pod-loader.js";
 import { warnOnce } from "./warn-once.js";
@@ -57,6 +58,7 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
   const ipGuard = servicePerPod ? undefined : new IpGuard({ ...basics, onVerified });
   const mayHandOut = (pod: Pod): boolean => ipGuard?.mayHandOut(pod) ?? true;
   const pools: Pools = new Pools({ ...basics, options, specializer, mayHandOut });
+  const imagePools = new ImagePools({ ...basics, options, pools });
 
   const resizer = new PodResizer(basics);
   const loader = new PodLoader({
@@ -106,10 +108,11 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
       const { fn, signal } = request;
       const environment = await environments.of(fn, signal);
       const config = await configOf(host, fn, environment, signal);
-      const pool = await pools.ensure(environment, signal);
       const size = given.functionResources ? sizeOf(fn) : undefined;
-      if (size) checkSize(fn, pool.blueprint.template);
-      return placements[pool.wanted.kind].start({ request, pool, config, size });
+      if (size) checkSize(fn, pools.for(environment).blueprint.template);
+      return imagePools.start(request, environment, (pool, asked) =>
+        placements[pool.wanted.kind].start({ request: asked, pool, config, size }),
+      );
     },
 
     isValid({ object }) {
@@ -141,6 +144,7 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
 
     start() {
       pools.start();
+      void imagePools.reap();
       watcher.start();
       functionServices.start();
       podServices?.start();

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { deriveSigningKey, kinds, verifyRequest } from "@fnexec/core";
+import { setImmediate } from "node:timers/promises";
+import { deriveSigningKey, isPodReady, kinds, verifyRequest } from "@fnexec/core";
 import { createExecutor } from "@fnexec/executor";
 import { startLocalCluster } from "@fnexec/local";
 import { poolmgr } from "@fnexec/poolmgr";
@@ -9,17 +10,17 @@ import { expect, it, onTestFinished } from "vitest";
 const named = (name) => ({ namespace: "default", name });
 
 /** One server stands in for every pod's fetcher, and gives `replies` in turn; then the last. */
-async function setUp(replies, { version = 3, buildstatus = "succeeded", ...options } = {}) {
+async function setUp(replies, { version = 3, buildstatus = "succeeded", oci, fn, tenancy, ...options } = {}) {
   const calls = [];
   const server = createServer((request, response) => {
     void request.toArray().then((chunks) => {
       const [status, text] = replies[Math.min(calls.length, replies.length - 1)];
-      calls.push({ headers: request.headers, body: Buffer.concat(chunks).toString() });
+      calls.push({ path: request.url, headers: request.headers, body: Buffer.concat(chunks).toString() });
       return status ? response.writeHead(status).end(text) : request.socket.destroy();
     });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
-  const cluster = await startLocalCluster({ pods: {} });
+  const cluster = await startLocalCluster({ pods: {}, volumeImages: { "acme/code:1": import.meta.dirname } });
   const { kube } = cluster;
   await kube.create(kinds.Environment, {
     metadata: named("node"),
@@ -27,10 +28,10 @@ async function setUp(replies, { version = 3, buildstatus = "succeeded", ...optio
   });
   await kube.create(kinds.Function, {
     metadata: named("hello"),
-    spec: { environment: { name: "node" }, package: { packageref: { name: "code" } } },
+    spec: { environment: { name: "node" }, package: { packageref: { name: "code" } }, ...fn },
   });
   if (buildstatus) {
-    await kube.create(kinds.Package, { metadata: named("code"), spec: {} });
+    await kube.create(kinds.Package, { metadata: named("code"), spec: { deployment: { oci } } });
     await kube.patch(
       kinds.Package,
       named("code"),
@@ -39,18 +40,20 @@ async function setUp(replies, { version = 3, buildstatus = "succeeded", ...optio
     );
   }
   const dialled = new Set();
-  const resolve = ({ host }) => (
-    dialled.add(host),
-    { host: "127.0.0.1", port: server.address().port }
-  );
-  const executor = createExecutor({ kube, network: { resolve }, types: [poolmgr(options)] });
+  const ports = [];
+  const resolve = ({ host, port }) => {
+    dialled.add(host);
+    ports.push(port);
+    return { host: "127.0.0.1", port: server.address().port };
+  };
+  const executor = createExecutor({ kube, tenancy, network: { resolve }, types: [poolmgr(options)] });
   await executor.start();
   onTestFinished(async () => {
     await executor.stop({ drainTimeoutMs: 0 });
     await cluster.stop();
     server.close();
   });
-  return { executor, calls, dialled, cluster };
+  return { executor, calls, dialled, ports, cluster };
 }
 
 it.each([
@@ -73,6 +76,54 @@ it.each([
     ),
   ).toBe(true);
   expect(headers["x-fission-request-id"]).toBe("request-7");
+});
+
+it.each([
+  ["dynamic", true, "fetcher:default"],
+  ["dynamic", false, "fetcher"],
+  ["static", true, "fetcher"],
+])("under %s tenancy, signs for a pod (annotated: %s) as %s", async (tenancy, isAnnotated, key) => {
+  const { executor, calls, cluster } = await setUp([[200]], { tenancy, authSecret: "master" });
+  await cluster.kube.create(kinds.Secret, {
+    metadata: named("fission-internal-auth-keys"),
+    stringData: { fetcherKey: "00" },
+  });
+  const scheme = "fission.io/auth-key-scheme";
+  await expect.poll(() => cluster.store.list(kinds.Pod).filter(isPodReady).length).toBe(3);
+  for (const { metadata } of cluster.store.list(kinds.Pod)) {
+    expect(metadata.annotations[scheme]).toBe(tenancy === "static" ? undefined : "namespace");
+    const annotations = { [scheme]: isAnnotated ? "namespace" : null };
+    await cluster.kube.patch(kinds.Pod, metadata, { metadata: { annotations } });
+  }
+  await setImmediate();
+  await executor.acquire("hello");
+  const [{ headers, body }] = calls;
+  const content = { method: "POST", path: "/specialize", body };
+  expect(verifyRequest([deriveSigningKey("master", key)], content, headers)).toBe(true);
+});
+
+const mounted = { imageVolumes: true, authSecret: "master", oci: { image: "acme/code:1" } };
+
+it("sends the load of a mounted image straight to the runtime, unsigned", async () => {
+  const { executor, calls, ports } = await setUp([[202]], mounted);
+  await executor.acquire("hello");
+  const [{ path, headers, body }] = calls;
+  expect([ports[0], path]).toEqual([8888, "/v2/specialize"]);
+  expect(JSON.parse(body)).toMatchObject({ filepath: "/userfunc/deployarchive", envVersion: 3 });
+  expect(headers).not.toHaveProperty("x-fission-auth-signature");
+});
+
+it("has the fetcher load a mounted image whose function keeps state", async () => {
+  const { executor, calls } = await setUp([[200]], { ...mounted, fn: { state: {} } });
+  await executor.acquire("hello");
+  expect(calls).toMatchObject([{ path: "/specialize" }]);
+  expect(JSON.parse(calls[0].body).LoadReq.stateKeyspace).toBe("hello");
+});
+
+it("turns to the fetcher when the runtime finds nothing mounted", async () => {
+  const { executor, calls } = await setUp([[500, "no such file"], [200]], mounted);
+  await executor.acquire("hello");
+  expect(calls.map(({ path }) => path)).toEqual(["/v2/specialize", "/specialize"]);
 });
 
 it.each([

@@ -1,10 +1,14 @@
 import { describeObject, digest, invalidSpec, ownerMetadata } from "@fnexec/core";
-import type { Deployment, Draft, EnvironmentResource, PodTemplate } from "@fnexec/core";
+import type { Deployment, Draft, EnvironmentResource, Labels, PodTemplate } from "@fnexec/core";
 import type { Specializer, StrategyHost } from "@fnexec/core";
 import { environmentInputs, environmentTemplate, poolName, userMetadata } from "@fnexec/workloads";
-import { untracked } from "@fnexec/workloads/internal";
+import { DEPLOYMENT_PATH, untracked, withImageVolume } from "@fnexec/workloads/internal";
+import { keySchemeAnnotation, withoutFetcher } from "@fnexec/workloads/internal";
+import { IMAGE_POOL_LABEL } from "../fission-takeover.js";
 import type { PoolOptions } from "../options.js";
 import { marks } from "../pods/marks.js";
+import { variantHash } from "./image-variant.js";
+import type { ImageVariant } from "./image-variant.js";
 import { poolKey } from "./pool-key.js";
 
 /** What one version of an Environment asks of its pool. */
@@ -12,6 +16,8 @@ export interface Blueprint {
   /** From `poolKey`. */
   key: string;
   environment: EnvironmentResource;
+  /** Left out for the Environment's plain pool. */
+  variant?: ImageVariant;
   /** The digest of what the user wrote. A change of it drains loaded pods. */
   inputs: string;
   /** The digest of the template, which also has the executor's settings. A change of it rolls only unclaimed pods. */
@@ -49,7 +55,11 @@ export function blueprintOf(
   const template = environmentTemplate(host, environment, {
     ...options,
     labels,
-    annotations: { ...owner.annotations, [marks.inputs]: inputs },
+    annotations: {
+      ...owner.annotations,
+      ...keySchemeAnnotation(host, environment.metadata.namespace),
+      [marks.inputs]: inputs,
+    },
     preparePod: (pod) => specializer.preparePod?.(pod, environment) ?? pod,
   });
   const user = userMetadata(untracked(environment));
@@ -81,4 +91,45 @@ export function blueprintOf(
     mayReserve: !isShared && !options.servicePerPod,
     description,
   };
+}
+
+/** An image pool is the plain pool with the image mounted, and with one warm pod at most. Throws `invalid_spec`. */
+export function imageBlueprint(
+  host: Pick<StrategyHost, "naming" | "strategy">,
+  plain: Blueprint,
+  variant: ImageVariant,
+): Blueprint {
+  const { environment, deployment, description } = plain;
+  const hash = variantHash(variant);
+  const labelled = (labels: Labels | undefined): Labels => ({ ...labels, [IMAGE_POOL_LABEL]: hash });
+  const { metadata, spec } = variant.needsFetcher ? plain.template : withoutFetcher(plain.template);
+  const unmounted = { metadata: { ...metadata, labels: labelled(metadata?.labels) }, spec };
+  const template = withImageVolume(unmounted, variant.image, DEPLOYMENT_PATH, description);
+  const name = imagePoolName(host, environment, hash);
+  const selector = { matchLabels: labelled(deployment.spec.selector.matchLabels) };
+  return {
+    ...plain,
+    key: poolKey(environment.metadata.uid, hash),
+    variant,
+    template,
+    templateInputs: digest(template),
+    size: Math.min(plain.size, 1),
+    deployment: {
+      metadata: { ...deployment.metadata, name, labels: labelled(deployment.metadata.labels) },
+      spec: { ...deployment.spec, selector, template },
+    },
+  };
+}
+
+/** As in Fission, the hash follows the Environment's name and namespace, which are cut to make room. */
+function imagePoolName(
+  { naming, strategy }: Pick<StrategyHost, "naming" | "strategy">,
+  environment: EnvironmentResource,
+  hash: string,
+): string {
+  const { metadata } = environment;
+  const length = metadata.name.length + metadata.namespace.length >= 28 ? 13 : Infinity;
+  const name = metadata.name.slice(0, length);
+  const namespace = `${metadata.namespace.slice(0, length)}-${hash.slice(0, 8)}`;
+  return poolName(naming, strategy, { ...environment, metadata: { ...metadata, name, namespace } });
 }

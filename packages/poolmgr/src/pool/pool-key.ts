@@ -4,7 +4,7 @@ import { IMAGE_POOL_LABEL } from "../fission-takeover.js";
 
 /**
  * A pool is identified by its Environment and its variant. Pods of one variant suit no function that
- * needs another. The executor makes only the plain variant, whose name is empty.
+ * needs another. The plain variant's name is empty, and an image pool's is its `variantHash`.
  */
 export function poolKey(environmentUid: string, variant = ""): string {
   return `${environmentUid}/${variant}`;

@@ -69,6 +69,10 @@ export class Pool {
     return this.#blueprint;
   }
 
+  get deployment(): Deployment | undefined {
+    return this.parts.deployment();
+  }
+
   get wanted(): Wanted {
     const { environment, inputs, isShared, size } = this.#blueprint;
     // An `infinite` Environment has one pod in all, claimed or not.
@@ -231,8 +235,11 @@ export class Pool {
     const isProof = (pod: Pod): boolean => isPodReady(pod) && this.#inputsOf(pod) === inputs;
     if (this.#gate.isOpenFor(inputs) || !this.#unclaimed.all.some(isProof)) return;
     this.#gate.openFor(inputs);
-    for (const state of [...this.#claimed].flatMap((claimed) => claimed.services)) {
-      this.parts.host.requeueFunction(state.function);
+    const { host } = this.parts;
+    for (const { use, services } of this.#claimed) {
+      // A dedicated pod that is still loading has no service yet, so its owner is asked for.
+      const owner = host.functionOf(use.ownerUid)?.metadata;
+      for (const fn of owner ? [owner] : services.map((it) => it.function)) host.requeueFunction(fn);
     }
   }
 
@@ -292,7 +299,7 @@ export class Pool {
   }
 
   #deploymentFailure(): string | undefined {
-    const deployment = this.parts.deployment();
+    const { deployment } = this;
     return deployment && deploymentFailure(deployment);
   }
 }
