@@ -6,6 +6,7 @@ const MAX_ALIASES = 5;
 const MAX_DOTS = 60;
 /** The API server sends a healthy watch a bookmark each minute. */
 const STALE_WATCH_MS = 150_000;
+const NONE_OMITTED = { functions: 0, servicesUp: 0, running: 0, waiting: 0 };
 
 const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);
 /** Puts `v9` before `v10`. */
@@ -39,15 +40,15 @@ export function problems({ specErrors, watches }) {
   ];
 }
 
-export function totals({ functions, pools, coldStarts }) {
+export function totals({ functions, pools, coldStarts, omitted = NONE_OMITTED }) {
   const services = functions.flatMap((fn) => fn.services);
   const times = coldStarts.filter((it) => !it.error).map((it) => it.durationMs);
   const median = times.toSorted((a, b) => a - b)[times.length >> 1];
   return Object.entries({
-    functions: functions.filter((fn) => fn.version === undefined).length,
-    "services up": services.filter((service) => service.valid).length,
-    "requests running": sum(services, (service) => service.leases),
-    "requests waiting": sum(functions, (fn) => fn.waiting),
+    functions: functions.filter((fn) => fn.version === undefined).length + omitted.functions,
+    "services up": services.filter((service) => service.valid).length + omitted.servicesUp,
+    "requests running": sum(services, (service) => service.leases) + omitted.running,
+    "requests waiting": sum(functions, (fn) => fn.waiting) + omitted.waiting,
     "warm pods": sum(pools, (pool) => pool.pods.filter((pod) => pod.ready).length),
     "median cold start": median === undefined ? "–" : duration(median),
   }).map(([label, value]) => element("div", element("b", `${value}`), label));
@@ -96,7 +97,7 @@ export function functions(state, filter) {
       ],
       rows,
     ),
-    more(matching.length - MAX_ROWS),
+    more(matching.length - rows.length + (state.omitted?.matching ?? 0)),
   ];
 }
 

@@ -32,7 +32,9 @@ function render() {
 async function refresh() {
   if (!document.hidden) {
     try {
-      const response = await fetch("status/state", { signal: AbortSignal.timeout(5000) });
+      // A server that has too many functions to send needs the filter, to choose among them.
+      const query = state?.omitted ? `?filter=${encodeURIComponent(filter.value.trim())}` : "";
+      const response = await fetch(`status/state${query}`, { signal: AbortSignal.timeout(5000) });
       state = await response.json();
       isConnected = true;
     } catch {

@@ -18,7 +18,7 @@ function shellCommand(line: string): { command: string[]; cwd: string } {
 
 /** Loads only the package that it needs. The embedded cluster never reads a kubeconfig. */
 export async function openCluster(
-  { cluster, apiRate }: Settings,
+  { cluster, apiRate, http2 }: Settings,
   logger: Logger,
 ): Promise<Cluster> {
   if (cluster.kind === "embedded") {
@@ -39,6 +39,6 @@ export async function openCluster(
     cluster.kind === "kubeconfig"
       ? { kubeconfig: cluster.file, context: cluster.context }
       : { inCluster: true };
-  const kube = await connectKube({ ...access, ...apiRate, logger });
+  const kube = await connectKube({ ...access, ...apiRate, http2, logger });
   return { kube, network: directNetwork, specErrors: () => [], stop: async () => kube.close() };
 }

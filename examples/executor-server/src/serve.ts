@@ -66,6 +66,7 @@ async function* openPorts(
   const handler = createHandler({
     executor,
     ...auth,
+    ...serving.forRouters,
     invoke: serving.invoke,
     pages: { ...(serving.statusPage && status), ...(!serving.metrics && { "/metrics": metrics }) },
     registry,

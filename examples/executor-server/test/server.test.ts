@@ -90,6 +90,41 @@ describe("the server on the embedded cluster", () => {
     expect(await call("hello")).toBe("Hi, world!\n");
   });
 
+  it("serves an alias's version, whatever the live code is, and rolls back at a save", async () => {
+    expect(await call("hello:prod")).toBe("Hello from v2!\n");
+    const alias = project.read("specs/hello-prod.yaml");
+    project.write("specs/hello-prod.yaml", alias.replace("version: hello-v2", "version: hello-v1"));
+    await expect.poll(() => call("hello:prod"), PATIENTLY).toBe("Hello from v1!\n");
+  });
+
+  it("gives a router the version that it asks for, and refuses one that does not exist", async () => {
+    const post = (path: string, body: object) =>
+      fetch(url + path, { method: "POST", body: JSON.stringify(body) });
+    const { uid } = await stateOf("hello");
+    const { generation } = await stateOf("hello:hello-v2");
+    const asking = (version: string, at = generation) => {
+      const labels = { "fission.io/function-version": version };
+      return { metadata: { name: "hello", namespace: "default", uid, generation: at, labels } };
+    };
+    const leases = async () =>
+      (await stateOf("hello:hello-v2")).services.reduce((n, it) => n + it.leases, 0);
+
+    const fn = asking("hello-v2");
+    for (const [path, body] of [
+      ["/v2/getServiceForFunction", fn],
+      ["/v2/ensureCapacity", { function: fn }],
+    ] as const) {
+      const address = await (await post(path, body)).text();
+      expect(await (await fetch(`http://${address}`)).text()).toBe("Hello from v2!\n");
+      const tap = { FnMetadata: fn.metadata, FnExecutorType: "poolmgr", ServiceURL: address };
+      expect([(await post("/v2/tapServices", [tap])).status, await leases()]).toEqual([200, 1]);
+      expect([(await post("/v2/unTapService", tap)).status, await leases()]).toEqual([200, 0]);
+    }
+    for (const unknown of [asking("hello-v9"), asking("hello-v2", generation + 7)]) {
+      expect((await post("/v2/getServiceForFunction", unknown)).status).toBe(404);
+    }
+  });
+
   it("finishes a running request on SIGTERM, refuses new ones, and exits cleanly", async () => {
     const upload = new TransformStream();
     const writer = upload.writable.getWriter();

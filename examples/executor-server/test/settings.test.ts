@@ -183,7 +183,6 @@ describe("settings", () => {
     ["FETCHER_MAXCPU", "1m"],
     ["RUNTIME_IMAGE_PULL_POLICY", "Sometimes"],
     ["FISSION_RESOURCE_NAMESPACES", "a,Not_One"],
-    ["FISSION_TENANCY_MODE", "dynamic"],
     ["FISSION_INTERNAL_AUTH_SECRET", " "],
     ["METRICS_ADDR", "70000"],
     ["OBJECT_REAPER_INTERVAL", "5s"],

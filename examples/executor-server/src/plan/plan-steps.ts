@@ -1,9 +1,23 @@
 import { digest, keyOf, parseLabelSelector } from "@fnexec/core";
 import type { Deployment, ExecutorSnapshot, KubeObject, Labels, Naming } from "@fnexec/core";
+import { describeTarget, purposeOf } from "./purpose.js";
 import type { PlannedChange } from "./write-recorder.js";
 
-const ACTIONS = ["adopt", "create", "update", "roll", "delete", "refuse"] as const;
+/** In the order in which they are printed. */
+const MEANINGS = {
+  adopt: "is taken over as it runs",
+  create: "is missing, and would be made",
+  update: "would be changed, and no pod would restart",
+  roll: "would have its pods replaced",
+  delete: "would be removed",
+  refuse: "cannot be served as it is written",
+};
+const ACTIONS = Object.keys(MEANINGS) as (keyof typeof MEANINGS)[];
 const WORKLOAD_KINDS = ["Deployment", "Service", "HorizontalPodAutoscaler"];
+const FIELD_MEANINGS: Record<string, string> = {
+  status: "its status, which says whether it can serve",
+  "metadata.finalizers": "its finalizers, which hold a deletion until its pods are removed",
+};
 
 export interface PlanStep {
   action: (typeof ACTIONS)[number];
@@ -17,8 +31,8 @@ type Verdict = Omit<PlanStep, "object">;
 interface Ownership {
   naming: Naming;
   selects: (labels: Labels | undefined) => boolean;
-  /** The names of the pods and Deployments that would take requests. */
-  serving: Set<string>;
+  /** By the name of each pod and Deployment that would take requests: the key of its function. */
+  serving: Map<string, string>;
 }
 
 /** Says what recorded writes and refused functions mean to an operator. */
@@ -28,13 +42,16 @@ export function stepsOf(
   naming: Naming,
   orphanReasons: ReadonlyMap<string, string>,
 ): PlanStep[] {
-  const services = snapshot.functions.flatMap((fn) => fn.services);
-  const serving = new Set(services.filter((it) => !it.draining).map((it) => it.name));
+  const serving = new Map(
+    snapshot.functions.flatMap((fn) =>
+      fn.services.filter((it) => !it.draining).map((it) => [it.name, keyOf(fn)] as const),
+    ),
+  );
   const own = { naming, selects: parseLabelSelector(naming.selector), serving };
   const writes = changes.flatMap((change) => {
     const object = `${change.kind} ${change.key}`;
     const step = classify(change, own);
-    return step ? [{ object, reason: orphanReasons.get(object), ...step }] : [];
+    return step ? [{ ...step, object, reason: orphanReasons.get(object) ?? step.reason }] : [];
   });
   const refusals = snapshot.functions.flatMap(({ failure, ...fn }): PlanStep[] => {
     const object = `Function ${keyOf(fn)}`;
@@ -54,15 +71,24 @@ export function formatPlan(steps: PlanStep[]): string {
   const counts = ACTIONS.map(
     (it) => `${steps.filter(({ action }) => action === it).length} to ${it}`,
   );
-  return `${lines.join("")}${lines.length > 0 ? "\n" : ""}${counts.join(", ")}. Nothing was written.\n`;
+  const legend = ACTIONS.filter((it) => steps.some(({ action }) => action === it)).map(
+    (it) => `  "${it}": the object ${MEANINGS[it]}\n`,
+  );
+  const summary = `${counts.join(", ")}. Nothing was written.\n`;
+  return [lines.join(""), legend.join(""), summary].filter(Boolean).join("\n");
 }
 
 /** Returns nothing for an object that is not the executor's and stays as it is. */
 function classify({ kind, before, after }: PlannedChange, own: Ownership): Verdict | undefined {
-  if (!before) return after && { action: "create" };
-  if (!after) return { action: "delete" };
+  if (!before) return after && { action: "create", reason: purposeOf(kind, after, own.naming) };
+  if (!after) {
+    const purpose = purposeOf(kind, before, own.naming);
+    return { action: "delete", reason: `it was ${purpose}, and is no longer needed` };
+  }
   if (before.metadata.deletionTimestamp && kind !== "Function") return undefined;
-  if (before.metadata.uid !== after.metadata.uid) return { action: "roll", reason: "made anew" };
+  if (before.metadata.uid !== after.metadata.uid) {
+    return { action: "roll", reason: "it is deleted and made again, as it cannot be edited to fit" };
+  }
   if (kind === "Pod") return classifyPod(before, after, own);
 
   const specOf = (object: KubeObject): object => (object as { spec?: object }).spec ?? {};
@@ -71,27 +97,34 @@ function classify({ kind, before, after }: PlannedChange, own: Ownership): Verdi
     const { replicas } = (before as Deployment).spec;
     return { action: "roll", reason: `its pod template changes (${replicas} replicas now)` };
   }
-  const sets = () => ({ reason: `sets ${fields.join(", ")}` });
   if (WORKLOAD_KINDS.includes(kind) && own.selects(before.metadata.labels)) {
-    return { action: "adopt", ...(fields.length > 0 && sets()) };
+    return { action: "adopt", reason: fields.length > 0 ? `sets ${fields.join(", ")}` : undefined };
   }
   fields.push(...changedKeys(before.metadata, after.metadata).map((key) => `metadata.${key}`));
   if (changedKeys(before, after).includes("status")) fields.push("status");
-  return fields.length > 0 ? { action: "update", ...sets() } : undefined;
+  if (fields.length === 0) return undefined;
+  const explained = fields.map((field) => FIELD_MEANINGS[field] ?? field);
+  return { action: "update", reason: `sets ${explained.join(" and ")}` };
 }
 
 /** The plan ends before a drained pod is deleted, so a claimed pod that does not serve counts as deleted. */
 function classifyPod(before: KubeObject, after: KubeObject, own: Ownership): Verdict | undefined {
-  if (own.serving.has(before.metadata.name)) return { action: "adopt" };
-  if (before.metadata.labels?.[own.naming.keys.pooled] === "false") {
+  const { pooled, instance } = own.naming.keys;
+  const wasClaimed = before.metadata.labels?.[pooled] === "false";
+  const target = own.serving.get(before.metadata.name);
+  if (target && wasClaimed) return { action: "adopt" };
+  if (target) {
+    return { action: "update", reason: `is loaded with ${describeTarget(target)}, to keep it warm` };
+  }
+  if (wasClaimed) {
     return { action: "delete", reason: "it serves no current function, and is drained first" };
   }
   if (changedKeys(before.metadata, after.metadata).length === 0) return undefined;
-  return {
-    action: "update",
-    reason:
-      "gets an annotation that reserves this pool pod for the next cold start; it keeps running",
-  };
+  const annotations = changedKeys(before.metadata.annotations ?? {}, after.metadata.annotations ?? {});
+  const effect = annotations.some((key) => key !== instance)
+    ? "reserves this pool pod for the next cold start"
+    : "names the executor that now owns it";
+  return { action: "update", reason: `gets an annotation that ${effect}; it keeps running` };
 }
 
 function changedKeys(before: object, after: object): string[] {

@@ -1,5 +1,5 @@
 import { fissionNaming, keyOf, ownNaming, systemClock, withSignals } from "@fnexec/core";
-import type { Logger } from "@fnexec/core";
+import type { Logger, PodNetwork } from "@fnexec/core";
 import { assembleExecutor } from "../assemble.js";
 import { openCluster } from "../cluster.js";
 import type { Cluster } from "../cluster.js";
@@ -7,6 +7,7 @@ import { createLogger } from "../logging.js";
 import type { Settings } from "../settings/settings.js";
 import { formatPlan, stepsOf } from "./plan-steps.js";
 import type { PlanStep } from "./plan-steps.js";
+import { standInPods } from "./stand-in-pods.js";
 import { WriteRecorder } from "./write-recorder.js";
 
 const DEADLINE_MS = 300_000;
@@ -23,14 +24,26 @@ export async function printPlan(settings: Settings, signal: AbortSignal): Promis
   }
 }
 
-/** Runs the real executor until it has nothing left to do, over a client that writes nothing. */
+/** Runs the real executor until it has nothing left to do, but writes nothing and calls no pod. */
 export async function makePlan(
   settings: Settings,
-  { kube, network }: Pick<Cluster, "kube" | "network">,
+  { kube }: Pick<Cluster, "kube">,
   logger: Logger,
   signal?: AbortSignal,
 ): Promise<PlanStep[]> {
-  const recorder = new WriteRecorder(kube);
+  const network = await standInPods();
+  return planOn(settings, new WriteRecorder(kube), network, logger, signal).finally(() =>
+    network.close(),
+  );
+}
+
+async function planOn(
+  settings: Settings,
+  recorder: WriteRecorder,
+  network: PodNetwork,
+  logger: Logger,
+  signal: AbortSignal | undefined,
+): Promise<PlanStep[]> {
   const executor = assembleExecutor(
     // The plan shows what a leader would do, so it takes no part in the election.
     { ...settings, runtime: { ...settings.runtime, leaderElection: undefined } },

@@ -86,6 +86,7 @@ const SECTIONS = {
       "debug, info (default), warn, error or silent",
     ),
     "log-format": valued("FORMAT", oneOf("json", "text"), "json, or text (default when embedded)"),
+    "max-metric-functions": valued("N", integer(0), "functions named per metric (default 1000)"),
     help: toggle("show this text"),
   },
 };

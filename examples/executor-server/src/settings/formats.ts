@@ -101,6 +101,16 @@ export const objectName: Format<string> = {
   parse: (it) => (isDnsSubdomain(it) ? it : undefined),
 };
 
+export const domainName: Format<string> = {
+  expected: "a domain name such as cluster.local",
+  parse: (it) => objectName.parse(it.toLowerCase().replace(/\.$/, "")),
+};
+
+export const httpUrl: Format<string> = {
+  expected: "a URL that starts with http:// or https://",
+  parse: (it) => (/^https?:\/\/\S+$/.test(it) && URL.canParse(it) ? it : undefined),
+};
+
 export const labelSelector: Format<string> = {
   expected: "a label selector such as team=blue",
   parse(it) {

@@ -1,9 +1,12 @@
 import { statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { quote } from "@fnexec/core/internal";
+import { readAuthSettings } from "./auth-settings.js";
 import type { Flags } from "./flags.js";
 import * as formats from "./formats.js";
 import type { ListenAddress } from "./formats.js";
 import { readFetcherOptions, readPodOptions } from "./pod-settings.js";
+import { readProvisioning } from "./provisioning-settings.js";
 import { readTracingSettings } from "./tracing-settings.js";
 import { noticesOfUnsupported } from "./unsupported.js";
 import { UsageError } from "./usage-error.js";
@@ -42,13 +45,9 @@ export async function readSettings(flags: Flags, env: NodeJS.ProcessEnv) {
   const notices = noticesOfUnsupported(variables);
   const cluster = chooseCluster(flags);
   const embedded = cluster.kind === "embedded";
-  const auth = readSecrets(variables);
-  if (variables.isEmpty("FISSION_INTERNAL_AUTH_SECRET")) {
-    notices.push(
-      "FISSION_INTERNAL_AUTH_SECRET is set but EMPTY, so AUTHENTICATION IS OFF: whoever reaches " +
-        "this port can start functions. Put a value into its Secret, or remove the variable",
-    );
-  } else if (!embedded && !auth.authSecret && !flags.plan) {
+  const auth = readAuthSettings(variables, flags["replace-fission"] ?? false, notices);
+  const isSecretUnset = !auth.authSecret && !variables.isBlank("FISSION_INTERNAL_AUTH_SECRET");
+  if (isSecretUnset && !embedded && !flags.plan) {
     notices.push(
       "FISSION_INTERNAL_AUTH_SECRET is not set: whoever reaches this port can start functions",
     );
@@ -65,11 +64,14 @@ export async function readSettings(flags: Flags, env: NodeJS.ProcessEnv) {
       qps: variables.read("KUBE_CLIENT_QPS", formats.decimal()) || undefined,
       burst: variables.read("KUBE_CLIENT_BURST", integer(0)) || undefined,
     },
+    // As in Kubernetes' own clients, any value counts.
+    http2: variables.read("DISABLE_HTTP2", text) === undefined,
     auth,
     serving: readServing(flags, variables, cluster),
     runtime: readRuntime(flags, variables, embedded, notices),
     pods: await readPodOptions(flags, variables),
     fetcher: readFetcherOptions(variables),
+    imageVolumes: variables.isOn("ENABLE_OCI_IMAGE_VOLUME"),
     createFetcherAccount: variables.read("SERVICEACCOUNT_CHECK_ENABLED", boolean),
     pools: readPools(flags, variables, notices),
     learnKeepAlive: flags["keep-alive"] === "learned",
@@ -94,16 +96,6 @@ function chooseCluster({ kubeconfig, context, specs, ...flags }: Flags): Cluster
   return { kind: "embedded", specs: specs ?? EXAMPLE_SPECS, images: flags.image ?? {} };
 }
 
-function readSecrets(variables: Variables) {
-  const authSecret = variables.read("FISSION_INTERNAL_AUTH_SECRET", text);
-  const oldAuthSecret = variables.read("FISSION_INTERNAL_AUTH_SECRET_OLD", text);
-  if (authSecret?.trim() === "") throw new UsageError("FISSION_INTERNAL_AUTH_SECRET is blank");
-  if (oldAuthSecret && !authSecret) {
-    throw new UsageError("FISSION_INTERNAL_AUTH_SECRET_OLD needs FISSION_INTERNAL_AUTH_SECRET");
-  }
-  return { authSecret, oldAuthSecret };
-}
-
 function readServing(flags: Flags, variables: Variables, { kind }: ClusterChoice) {
   const embedded = kind === "embedded";
   const host = flags.host ?? (kind === "in-cluster" ? undefined : LOOPBACK);
@@ -118,6 +110,13 @@ function readServing(flags: Flags, variables: Variables, { kind }: ClusterChoice
     status: statusPort === undefined ? undefined : { host: LOOPBACK, port: statusPort },
     invoke: flags.invoke ?? embedded,
     statusPage: flags["status-page"] ?? embedded,
+    maxMetricFunctions: flags["max-metric-functions"],
+    forRouters: {
+      clusterDomain: variables.read("CLUSTER_DOMAIN", formats.domainName),
+      maxPendingStarts:
+        variables.read("EXECUTOR_MAX_PENDING_SPECIALIZATIONS_PER_FUNCTION", integer(0)) ||
+        undefined,
+    },
     drainTimeoutMs: variables.read("GRACEFUL_SHUTDOWN_TIMEOUT", durationMs) ?? 30_000,
   };
 }
@@ -135,8 +134,9 @@ function readRuntime(flags: Flags, variables: Variables, embedded: boolean, noti
     ...(variables.read("FISSION_RESOURCE_NAMESPACES", listOf(dnsLabel)) ?? []),
   ]);
   const listed = flags.namespaces ?? (fromVariables.size > 0 ? [...fromVariables] : undefined);
-  // A specs folder is served whole, whatever namespaces it names.
-  const all = flags["all-namespaces"] ?? (embedded && !listed);
+  const tenancy = readTenancy(variables, notices);
+  // Without tenants, a specs folder is served whole, whatever namespaces it names.
+  const all = flags["all-namespaces"] ?? (embedded && !listed && tenancy === "static");
   const elect = variables.isOn("LEADER_ELECTION_ENABLED");
   const election = {
     namespace:
@@ -150,6 +150,7 @@ function readRuntime(flags: Flags, variables: Variables, embedded: boolean, noti
     name: flags.name,
     replaceFission,
     namespaces: all ? ("all" as const) : (listed ?? ["default"]),
+    tenancy,
     functionNamespace: variables.read("FISSION_FUNCTION_NAMESPACE", dnsLabel),
     labelSelector: flags.selector,
     adopt: adopt || replaceFission,
@@ -157,10 +158,21 @@ function readRuntime(flags: Flags, variables: Variables, embedded: boolean, noti
     ownerReferences: !variables.isOn("DISABLE_OWNER_REFERENCES"),
     leaderElection: (flags["leader-election"] ?? elect) ? election : undefined,
     maxColdStarts: variables.read("EXECUTOR_SPECIALIZATION_CONCURRENCY", integer(0)) || undefined,
+    provisioning: readProvisioning(variables, replaceFission, notices),
     connectTimeoutMs: flags["connect-timeout"],
     maxQueued: flags["max-queued"],
     sweep: { dryRun: flags["sweep-dry-run"] },
   };
+}
+
+/** Fission's other programs take an unknown mode as `static`, and the executor must agree with them. */
+function readTenancy(variables: Variables, notices: string[]) {
+  const written = variables.read("FISSION_TENANCY_MODE", text) ?? "static";
+  const modes = formats.oneOf("static", "dynamic", "cluster");
+  const mode = modes.parse(written.toLowerCase());
+  if (mode) return mode;
+  notices.push(`FISSION_TENANCY_MODE counts as static: ${quote(written)} is not ${modes.expected}`);
+  return "static";
 }
 
 function readPools(flags: Flags, variables: Variables, notices: string[]) {

@@ -15,9 +15,9 @@ export class Variables {
     return text ? parseAs(format, name, text) : undefined;
   }
 
-  /** Whether it is set, but to nothing. */
-  isEmpty(name: string): boolean {
-    return this.#values[name] === "";
+  /** Whether it is set, but to nothing or to white space alone. */
+  isBlank(name: string): boolean {
+    return this.#values[name]?.trim() === "";
   }
 
   isOn(name: string): boolean {

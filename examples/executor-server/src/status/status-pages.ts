@@ -3,6 +3,7 @@ import type { RequestListener, ServerResponse } from "node:http";
 import { messageOf } from "@fnexec/core";
 import type { Executor } from "@fnexec/core";
 import type { Cluster } from "../cluster.js";
+import { statusState } from "./status-state.js";
 
 type Pages = Record<string, RequestListener>;
 
@@ -22,9 +23,12 @@ export function statusPages(executor: Executor, cluster: Cluster): Pages {
     "/status": asset("status.html", "text/html"),
     "/status/status.css": asset("status.css", "text/css"),
     ...Object.fromEntries(["status", "sections", "timeline", "elements"].map(script)),
-    "/status/state": (_request, response) => {
-      const state = { ...executor.snapshot(), specErrors: cluster.specErrors() };
-      send(response, "application/json", JSON.stringify(state));
+    "/status/state": (request, response) => {
+      const filter = new URLSearchParams(request.url!.split("?")[1]).get("filter") ?? "";
+      const json = statusState(executor, filter).then((state) =>
+        JSON.stringify({ ...state, specErrors: cluster.specErrors() }),
+      );
+      send(response, "application/json", json);
     },
   };
 }
@@ -39,14 +43,13 @@ export function statusSite(pages: Pages): RequestListener {
 }
 
 function asset(file: string, type: string): RequestListener {
-  return (_request, response) => {
-    readFile(new URL(file, ASSETS), "utf8").then(
-      (text) => send(response, type, text),
-      (error) => response.writeHead(500).end(`${messageOf(error)}\n`),
-    );
-  };
+  return (_request, response) => send(response, type, readFile(new URL(file, ASSETS), "utf8"));
 }
 
-function send(response: ServerResponse, type: string, text: string): void {
-  response.writeHead(200, { ...HEADERS, "Content-Type": `${type}; charset=utf-8` }).end(text);
+function send(response: ServerResponse, type: string, body: Promise<string>): void {
+  const headers = { ...HEADERS, "Content-Type": `${type}; charset=utf-8` };
+  body.then(
+    (text) => response.writeHead(200, headers).end(text),
+    (error) => response.writeHead(500).end(`${messageOf(error)}\n`),
+  );
 }

@@ -1,6 +1,7 @@
-import { ignoring, isKubeError, messageOf } from "@fnexec/core";
-import type { KubeClient } from "@fnexec/core";
+import { ignoring, isKubeError, kinds, messageOf } from "@fnexec/core";
+import type { KubeClient, OwnerReference } from "@fnexec/core";
 import { equal } from "../api/json.js";
+import { publishVersion } from "./publish-version.js";
 import { idOf } from "./spec-objects.js";
 import type { SpecObject } from "./spec-objects.js";
 import { SpecError } from "./spec-problem.js";
@@ -11,7 +12,8 @@ const ATTEMPTS = 5;
 
 /**
  * Creates or replaces the objects, on any cluster; their namespaces must exist. One that is refused
- * stops no other, and the call then rejects with a `SpecError`.
+ * stops no other, and the call then rejects with a `SpecError`. A FunctionVersion is never
+ * replaced: one that differs from the cluster's is refused.
  */
 export async function applySpecs(kube: KubeClient, specs: Pick<Specs, "objects">): Promise<void> {
   const { errors } = await new SpecApplier(kube).apply(specs.objects);
@@ -37,7 +39,7 @@ export class SpecApplier {
     for (const [id, entry] of wanted) {
       if (equal(entry.object, this.#applied.get(id)?.object)) continue;
       try {
-        await this.#write(entry);
+        await (entry.kind === kinds.FunctionVersion ? this.#publish(entry) : this.#write(entry));
         this.#applied.set(id, entry);
         result.applied.push(id);
       } catch (error) {
@@ -53,9 +55,17 @@ export class SpecApplier {
     return result;
   }
 
-  async #write(entry: SpecObject): Promise<void> {
+  /** The version owns the copy of its Package, so the cluster deletes the two together. */
+  async #publish(version: SpecObject): Promise<void> {
+    const owner = await publishVersion(this.#kube, version);
+    if (version.frozenPackage) await this.#write(version.frozenPackage, owner);
+  }
+
+  async #write(entry: SpecObject, owner?: OwnerReference): Promise<void> {
     const kube = this.#kube;
-    const { kind, object } = entry;
+    const { kind } = entry;
+    const owned = owner && { metadata: { ...entry.object.metadata, ownerReferences: [owner] } };
+    const object: SpecObject["object"] = { ...entry.object, ...owned };
     const { metadata, status } = object;
     for (let attempt = 1; ; attempt++) {
       try {

@@ -34,6 +34,8 @@ const metadata = mapping({
 
 const reference = optionals({ name: text, namespace: text });
 
+const mountedReference = optionals({ name: text, namespace: text, mountPath: text });
+
 const variables = list(mapping({ name: text, value: text.optional() }));
 const variableSource = mapping({ name: text, optional: flag.optional() });
 
@@ -80,8 +82,8 @@ export const FUNCTION_FIELDS = {
     packageref: optionals({ name: text, namespace: text, resourceversion: text }),
     functionName: text,
   }),
-  secrets: list(reference),
-  configmaps: list(reference),
+  secrets: list(mountedReference),
+  configmaps: list(mountedReference),
   env: variables,
   envFrom: list(
     optionals({ prefix: text, secretRef: variableSource, configMapRef: variableSource }),
@@ -103,6 +105,9 @@ export const FUNCTION_FIELDS = {
   retainPods: whole(),
   provisionedConcurrency: warmFloor,
   podspec: podSpec,
+  state: optionals({ keyspace: text }),
+  versioning: optionals({}),
+  invocation: optionals({}),
   streaming: passed,
   tool: passed,
 };
@@ -133,10 +138,56 @@ const archive = optionals({
   url: text,
   literal: base64,
   checksum: optionals({ type: text, sum: text }),
+  oci: optionals({ image: text, digest: text, subPath: text }),
 });
+
+const requiredName = satisfying(isDnsSubdomain, NAME);
+
+/** A version's name becomes the value of a label on its pods. */
+const versionMetadata = metadata.refine(({ name }) => name.length <= 63, {
+  path: ["name"],
+  error: "is over the limit of 63 characters for a version's name",
+});
+
+export const VERSION_FIELDS = {
+  functionName: requiredName,
+  snapshot: optionals(FUNCTION_FIELDS),
+  ...z
+    .object({
+      functionUID: text,
+      functionGeneration: whole(1),
+      sequence: whole(1),
+      packageDigest: text,
+      publishedAt: passed,
+      envObservedGeneration: whole(),
+      envRuntimeImage: text,
+    })
+    .partial().shape,
+};
+
+export const ALIAS_FIELDS = {
+  functionName: requiredName,
+  ...z
+    .object({ version: text, packageDigest: text, secondaryVersion: text, weight: whole(0, 100) })
+    .partial().shape,
+};
+
+const aliasSpec = mapping(ALIAS_FIELDS)
+  .refine((it) => it.version || it.packageDigest, { path: ["version"], error: "is required" })
+  .refine((it) => !it.version || !it.packageDigest, {
+    path: ["packageDigest"],
+    error: "cannot be given together with version",
+  })
+  .refine((it) => it.weight === undefined || it.secondaryVersion, {
+    path: ["weight"],
+    error: "needs a secondaryVersion, which gets the other calls",
+  });
 
 export const schemas = {
   Function: mapping({ metadata, spec: optionals(FUNCTION_FIELDS) }),
+  FunctionVersion: mapping({ metadata: versionMetadata, spec: mapping(VERSION_FIELDS) }),
+  FunctionAlias: mapping({ metadata, spec: aliasSpec }),
+  FissionTenant: mapping({ metadata, spec: mapping({ namespace: satisfying(isDnsLabel, NAME) }) }),
   Environment: mapping({ metadata, spec: mapping(ENVIRONMENT_FIELDS) }),
   Package: mapping({
     metadata,

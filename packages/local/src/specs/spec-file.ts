@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { isJsonObject } from "../api/json.js";
 import type { JsonObject } from "../api/json.js";
-import { ENVIRONMENT_FIELDS, EXECUTION_FIELDS, FUNCTION_FIELDS, schemas } from "./schemas.js";
+import { ALIAS_FIELDS, ENVIRONMENT_FIELDS, EXECUTION_FIELDS, FUNCTION_FIELDS, VERSION_FIELDS, schemas } from "./schemas.js";
 import type { Parsed, SpecKind } from "./schemas.js";
 import { specProblem } from "./spec-problem.js";
 import type { FieldPath, Locator, SpecProblem } from "./spec-problem.js";
@@ -9,7 +9,7 @@ import { parseYamlFile } from "./yaml-documents.js";
 import type { YamlDocument } from "./yaml-documents.js";
 
 /** Fission's kinds that an executor does not use. */
-const IGNORED_KIND = /^(DeploymentConfig|CanaryConfig|\w+Trigger)$/i;
+const IGNORED_KIND = /^(DeploymentConfig|CanaryConfig|Workflow|WorkflowRun|\w+Trigger)$/i;
 /** Kustomize knows its file by name, and needs no `kind` in it. */
 const KUSTOMIZATION = /^kustomization\.ya?ml$/i;
 /** The most errors that are reported for one file, and the most notices for one document. */
@@ -86,23 +86,33 @@ function field(object: JsonObject, name: string): unknown {
   return Object.entries(object).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
-/** Likely typos. They pass through all the same, as they may be newer than this code. */
-function unknownFields({ kind, value }: SpecDocument): FieldPath[] {
+/** The Function's spec that a document holds, if any, and the path to it. */
+function functionSpecOf({ kind, value }: SpecDocument) {
+  if (kind === "Function") return { spec: value.spec, path: ["spec"] };
+  if (kind === "FunctionVersion") return { spec: value.spec.snapshot, path: ["spec", "snapshot"] };
+  return undefined;
+}
+
+/** These are probably typos. They pass through all the same, as they may be newer than this code. */
+function unknownFields(document: SpecDocument): FieldPath[] {
   const beyond = (known: object, object: object | undefined, ...path: string[]) =>
     Object.keys(object ?? {}).flatMap((key) => (key in known ? [] : [[...path, key]]));
+  const { kind, value } = document;
   if (kind === "Environment") return beyond(ENVIRONMENT_FIELDS, value.spec, "spec");
-  if (kind !== "Function") return [];
-  const execution = value.spec.InvokeStrategy?.ExecutionStrategy;
+  if (kind === "FunctionAlias") return beyond(ALIAS_FIELDS, value.spec, "spec");
+  const { spec, path = [] } = functionSpecOf(document) ?? {};
+  const execution = spec?.InvokeStrategy?.ExecutionStrategy;
   return [
-    ...beyond(FUNCTION_FIELDS, value.spec, "spec"),
-    ...beyond(EXECUTION_FIELDS, execution, "spec", "InvokeStrategy", "ExecutionStrategy"),
+    ...(kind === "FunctionVersion" ? beyond(VERSION_FIELDS, value.spec, "spec") : []),
+    ...beyond(FUNCTION_FIELDS, spec, ...path),
+    ...beyond(EXECUTION_FIELDS, execution, ...path, "InvokeStrategy", "ExecutionStrategy"),
   ];
 }
 
-function missingField({ kind, value }: SpecDocument): FieldPath | undefined {
-  if (kind !== "Function") return undefined;
-  const { InvokeStrategy, podspec, environment } = value.spec;
-  const isContainer = InvokeStrategy?.ExecutionStrategy?.ExecutorType === "container";
-  if (isContainer) return podspec ? undefined : ["spec", "podspec"];
-  return podspec || environment?.name ? undefined : ["spec", "environment", "name"];
+function missingField(document: SpecDocument): FieldPath | undefined {
+  const { spec, path = [] } = functionSpecOf(document) ?? {};
+  if (!spec || spec.podspec) return undefined;
+  const isContainer = spec.InvokeStrategy?.ExecutionStrategy?.ExecutorType === "container";
+  if (isContainer) return [...path, "podspec"];
+  return spec.environment?.name ? undefined : [...path, "environment", "name"];
 }

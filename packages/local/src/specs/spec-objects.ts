@@ -1,5 +1,6 @@
 import { digest, keyOf, kinds } from "@fnexec/core";
-import type { Archive, Labels, NamespacedName, Reference, ResourceKind } from "@fnexec/core";
+import type { Archive, FunctionSpec, Labels, NamespacedName, Reference, ResourceKind } from "@fnexec/core";
+import type { Parsed } from "./schemas.js";
 import type { SpecDocument } from "./spec-file.js";
 import type { Locator, SpecProblem } from "./spec-problem.js";
 
@@ -12,6 +13,8 @@ export interface SpecObject {
   };
   /** Points at a field in the file that it came from. */
   at: Locator;
+  /** Of a FunctionVersion: the copy of a Package that its snapshot names. */
+  frozenPackage?: SpecObject;
 }
 
 export type ObjectDocument = Exclude<SpecDocument, { kind: "ArchiveUploadSpec" }>;
@@ -26,10 +29,18 @@ export function toObject({ kind, value, at }: ObjectDocument, home: string): Spe
   const place = (written: string | undefined, own: string): string =>
     written === "default" ? home : written || own;
   const { name, labels, annotations } = value.metadata;
-  const namespace = place(value.metadata.namespace, home);
+  const namespace = kinds[kind].namespaced ? place(value.metadata.namespace, home) : "";
   // Fission's CRDs refuse an empty name, and need the namespace even then.
   const reference = (it: Reference = {}): Reference =>
     it.name ? { ...it, namespace: place(it.namespace, namespace) } : { namespace: "" };
+  const functionSpec = (spec: Parsed<"Function">["spec"]) => ({
+    ...spec,
+    InvokeStrategy: spec.InvokeStrategy ?? {},
+    environment: reference(spec.environment),
+    package: { ...spec.package, packageref: reference(spec.package?.packageref) },
+    secrets: spec.secrets?.filter((it) => it.name).map(reference),
+    configmaps: spec.configmaps?.filter((it) => it.name).map(reference),
+  });
 
   const object: SpecObject["object"] = {
     ...value,
@@ -41,15 +52,11 @@ export function toObject({ kind, value, at }: ObjectDocument, home: string): Spe
   if (kind === "Package") {
     object.spec = { ...value.spec, environment: reference(value.spec.environment) };
   } else if (kind === "Function") {
-    const { spec } = value;
-    object.spec = {
-      ...spec,
-      InvokeStrategy: spec.InvokeStrategy ?? {},
-      environment: reference(spec.environment),
-      package: { ...spec.package, packageref: reference(spec.package?.packageref) },
-      secrets: spec.secrets?.filter((it) => it.name).map(reference),
-      configmaps: spec.configmaps?.filter((it) => it.name).map(reference),
-    };
+    object.spec = functionSpec(value.spec);
+  } else if (kind === "FunctionVersion") {
+    object.spec = { ...value.spec, snapshot: functionSpec(value.spec.snapshot) };
+  } else if (kind === "FissionTenant") {
+    object.spec = { ...value.spec, namespace: place(value.spec.namespace, home) };
   }
   return { kind: kinds[kind], object, at };
 }
@@ -81,19 +88,28 @@ export function linkFunction(
   objects: ReadonlyMap<string, SpecObject>,
   notices: SpecProblem[],
 ): SpecObject {
-  const spec = fn.object.spec as {
-    environment: Reference;
-    package: { packageref: Reference };
-  };
-  const find = (kind: string, { namespace, name }: Reference, ...path: string[]) => {
-    const id = `${kind} ${namespace}/${name}`;
-    if (name && !objects.has(id)) notices.push(fn.at([...path, "name"], `${id} is not loaded`));
-    return objects.get(id);
-  };
-  find("Environment", spec.environment, "spec", "environment");
-  const pkg = find("Package", spec.package.packageref, "spec", "package", "packageref");
+  const spec = fn.object.spec as FunctionSpec;
+  const pkg = findReferences(spec, objects, notices, (path, reason) =>
+    fn.at(["spec", ...path], reason),
+  );
   if (!pkg) return fn;
-  const packageref = { ...spec.package.packageref, resourceversion: digest(pkg.object.spec) };
+  const packageref = { ...spec.package?.packageref, resourceversion: digest(pkg.object.spec) };
   const linked = { ...spec, package: { ...spec.package, packageref } };
   return { ...fn, object: { ...fn.object, spec: linked } };
+}
+
+/** Returns the Package of a Function's spec. Adds a notice if it or the Environment is not loaded. */
+export function findReferences(
+  spec: FunctionSpec,
+  objects: ReadonlyMap<string, SpecObject>,
+  notices: SpecProblem[],
+  at: Locator,
+): SpecObject | undefined {
+  const find = (kind: string, { namespace, name }: Reference = {}, ...path: string[]) => {
+    const id = `${kind} ${namespace}/${name}`;
+    if (name && !objects.has(id)) notices.push(at([...path, "name"], `${id} is not loaded`));
+    return objects.get(id);
+  };
+  find("Environment", spec.environment, "environment");
+  return find("Package", spec.package?.packageref, "package", "packageref");
 }

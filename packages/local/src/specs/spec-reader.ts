@@ -2,6 +2,7 @@ import { readFile, readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { checkOptionTypes, kinds, messageOf } from "@fnexec/core";
 import { findArchiveFiles } from "./archive-files.js";
+import { isRelease, linkReleases } from "./link-releases.js";
 import { packArchive } from "./pack-archive.js";
 import type { PackedArchive } from "./pack-archive.js";
 import { parseSpecFile } from "./spec-file.js";
@@ -13,7 +14,7 @@ import type { SpecProblem } from "./spec-problem.js";
 
 const MAX_FILE_MIB = 16;
 /** An object is applied before the objects that refer to it. */
-const ORDER = ["Secret", "ConfigMap", "Environment", "Package", "Function"];
+const ORDER = ["FissionTenant", "Secret", "ConfigMap", "Environment", "Package", "Function", "FunctionVersion", "FunctionAlias"];
 
 export interface Specs {
   /** In the order in which to apply them. */
@@ -42,12 +43,13 @@ interface Pass extends Findings {
 
 type Uploads = Map<string, SpecDocument<"ArchiveUploadSpec">>;
 
-/** Reads a folder again and again. A broken file or Package keeps its last good version. */
+/** Reads a folder again and again. A broken file or object stays as it was when it was last good. */
 export class SpecReader {
   readonly #dir: string;
   readonly #namespace: string;
   #files = new Map<string, SpecDocument[]>();
   #objects = new Map<string, SpecObject>();
+  #releases = new Map<string, SpecObject>();
   readonly #archives = new Map<string, PackedArchive>();
 
   constructor(dir: string, { namespace = "default" }: LoadSpecsOptions = {}) {
@@ -81,8 +83,11 @@ export class SpecReader {
     }
     for (const name of this.#archives.keys()) if (!uploads.has(name)) this.#archives.delete(name);
     this.#objects = objects;
+    this.#releases = linkReleases(objects, this.#releases, pass);
     const linked = [...objects.values()]
+      .filter((it) => !isRelease(it))
       .map((it) => (it.kind === kinds.Function ? linkFunction(it, objects, pass.notices) : it))
+      .concat([...this.#releases.values()])
       .sort((a, b) => ORDER.indexOf(a.kind.kind) - ORDER.indexOf(b.kind.kind));
     // Packages that share an archive report the same fault.
     const errors = [...new Map(pass.errors.map((it) => [it.message, it])).values()];

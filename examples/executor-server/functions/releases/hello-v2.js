@@ -1,0 +1,3 @@
+export default async function hello() {
+  return { status: 200, headers: { "content-type": "text/plain" }, body: "Hello from v2!\n" };
+}

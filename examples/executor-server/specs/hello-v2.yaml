@@ -1,0 +1,27 @@
+# A version of hello, at /fission-function/hello:hello-v2. Once it is loaded, its snapshot and its
+# code cannot change. For the next release, copy this file and the code under a new name.
+kind: ArchiveUploadSpec
+name: hello-v2
+include: [functions/releases/hello-v2.js]
+---
+apiVersion: fission.io/v1
+kind: Package
+metadata:
+  name: hello-v2
+  namespace: default
+spec:
+  environment: { name: node, namespace: default }
+  deployment: { type: url, url: "archive://hello-v2" }
+---
+apiVersion: fission.io/v1
+kind: FunctionVersion
+metadata:
+  name: hello-v2
+  namespace: default
+spec:
+  functionName: hello
+  # A whole Function spec. Nothing is taken from the live Function.
+  snapshot:
+    environment: { name: node, namespace: default }
+    package:
+      packageref: { name: hello-v2, namespace: default }
