@@ -10,7 +10,11 @@ export async function hasImageVolumeGate(cluster) {
   };
   const stored = await cluster.kube.create(kinds.Deployment, {
     metadata: { namespace, name: "gate" },
-    spec: { replicas: 0, selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+    spec: {
+      replicas: 0,
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec },
+    },
   });
   await cluster.deleteNamespace(namespace);
   return stored.spec.template.spec.volumes?.[0]?.image !== undefined;

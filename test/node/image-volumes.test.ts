@@ -10,7 +10,9 @@ const node = await currentNode();
 const { kube, images } = node;
 const isGateOn = await hasImageVolumeGate(node);
 const field = "jsonpath={.items[0].status.nodeInfo.containerRuntimeVersion}";
-const [major, minor] = (await node.kubectl(["get", "nodes", "-o", field])).match(/\d+/g).map(Number);
+const [major, minor] = (await node.kubectl(["get", "nodes", "-o", field]))
+  .match(/\d+/g)
+  .map(Number);
 const mountsSince = (leastMinor) => isGateOn && (major > 2 || (major === 2 && minor >= leastMinor));
 
 const answering = (source) => `module.exports = async () => ({
@@ -42,7 +44,12 @@ async function callOnce(oci, { hasSecret = false } = {}) {
   const environment = named("node");
   await kube.create(kinds.Environment, {
     metadata: environment,
-    spec: { version: 3, runtime: { image: images.nodeEnv }, poolsize: 1, terminationGracePeriod: 0 },
+    spec: {
+      version: 3,
+      runtime: { image: images.nodeEnv },
+      poolsize: 1,
+      terminationGracePeriod: 0,
+    },
   });
   await kube.create(kinds.Secret, { metadata: named("db"), stringData: { key: "value" } });
   const archives = {
@@ -83,12 +90,15 @@ function fetchedBecause(cause) {
   return { source: "fetcher", containers: 2, warnings: [warning] };
 }
 
-it.each([false, true])("serves a whole image, mounted if it can be (Secret: %s)", async (hasSecret) => {
-  const mounted = { source: "root", containers: hasSecret ? 2 : 1, warnings: [] };
-  expect(await callOnce({ image }, { hasSecret })).toEqual(
-    mountsSince(1) ? mounted : fetchedBecause(/container runtime lacks them/),
-  );
-});
+it.each([false, true])(
+  "serves a whole image, mounted if it can be (Secret: %s)",
+  async (hasSecret) => {
+    const mounted = { source: "root", containers: hasSecret ? 2 : 1, warnings: [] };
+    expect(await callOnce({ image }, { hasSecret })).toEqual(
+      mountsSince(1) ? mounted : fetchedBecause(/container runtime lacks them/),
+    );
+  },
+);
 
 it("serves a subPath, and never the image's root in its place", async () => {
   const mounted = { source: "app", containers: 1, warnings: [] };

@@ -79,9 +79,9 @@ it.each(["/etc", "..", "a/../..", ".", "a/..", "a\\b", 7])(
   "refuses the mountPath %j, and writes nothing",
   async (mountPath) => {
     const { call, root } = await fetcherWith({ ...built({ literal: base64("x") }), Secret: {} });
-    expect(await call("/fetch", { ...FetchReq, secretList: [{ ...named, mountPath }] })).toMatchObject(
-      { status: 400, text: expect.stringContaining("secretList[0].mountPath") },
-    );
+    expect(
+      await call("/fetch", { ...FetchReq, secretList: [{ ...named, mountPath }] }),
+    ).toMatchObject({ status: 400, text: expect.stringContaining("secretList[0].mountPath") });
     expect(await readdir(root)).toEqual([]);
   },
 );
@@ -103,7 +103,9 @@ it.each([
   [{}, "dev-unauthenticated"],
   [
     { FISSION_INTERNAL_AUTH_SECRET: "master" },
-    Buffer.from(hkdfSync("sha256", "master", "", "fission-internal-v1:stateapi:shop:carts", 32)).toString("hex"),
+    Buffer.from(
+      hkdfSync("sha256", "master", "", "fission-internal-v1:stateapi:shop:carts", 32),
+    ).toString("hex"),
   ],
 ])("gives a stateful function its token before its code runs: %j", async (env, token) => {
   const runtime = await startRuntime();

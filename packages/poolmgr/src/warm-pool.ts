@@ -1,6 +1,6 @@
 import { kinds } from "@fnexec/core";
 import type { Endpoint, ExecutorType, FunctionResource, Limits } from "@fnexec/core";
-import type { FuncSvc, Pod, StrategyHost } from "@fnexec/core";
+import type { Pod, StrategyHost } from "@fnexec/core";
 import { holdsState } from "@fnexec/core/internal";
 import { BackgroundWrites } from "./background-writes.js";
 import type { ClaimedPod } from "./claimed/claimed-pod.js";
@@ -121,18 +121,14 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
       return isUp && !cpu.isBusy(claimed);
     },
 
-    keepWarm() {},
-
     withhold({ object }) {
       const claimed = claimedPods.get(object.uid);
       if (claimed?.use.kind === "dedicated") placements.dedicated.withhold(claimed);
     },
 
-    ...{
-      keepWarm({ object }: FuncSvc, isKept: boolean) {
-        const claimed = claimedPods.get(object.uid);
-        if (claimed?.isInService) provisioned?.set(claimed, isKept);
-      },
+    keepWarm({ object }, isKept) {
+      const claimed = claimedPods.get(object.uid);
+      if (claimed?.isInService) provisioned?.set(claimed, isKept);
     },
 
     async retire({ object }, reason) {

@@ -10,17 +10,27 @@ import { expect, it, onTestFinished } from "vitest";
 const named = (name) => ({ namespace: "default", name });
 
 /** One server stands in for every pod's fetcher, and gives `replies` in turn; then the last. */
-async function setUp(replies, { version = 3, buildstatus = "succeeded", oci, fn, tenancy, ...options } = {}) {
+async function setUp(
+  replies,
+  { version = 3, buildstatus = "succeeded", oci, fn, tenancy, ...options } = {},
+) {
   const calls = [];
   const server = createServer((request, response) => {
     void request.toArray().then((chunks) => {
       const [status, text] = replies[Math.min(calls.length, replies.length - 1)];
-      calls.push({ path: request.url, headers: request.headers, body: Buffer.concat(chunks).toString() });
+      calls.push({
+        path: request.url,
+        headers: request.headers,
+        body: Buffer.concat(chunks).toString(),
+      });
       return status ? response.writeHead(status).end(text) : request.socket.destroy();
     });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
-  const cluster = await startLocalCluster({ pods: {}, volumeImages: { "acme/code:1": import.meta.dirname } });
+  const cluster = await startLocalCluster({
+    pods: {},
+    volumeImages: { "acme/code:1": import.meta.dirname },
+  });
   const { kube } = cluster;
   await kube.create(kinds.Environment, {
     metadata: named("node"),
@@ -46,7 +56,12 @@ async function setUp(replies, { version = 3, buildstatus = "succeeded", oci, fn,
     ports.push(port);
     return { host: "127.0.0.1", port: server.address().port };
   };
-  const executor = createExecutor({ kube, tenancy, network: { resolve }, types: [poolmgr(options)] });
+  const executor = createExecutor({
+    kube,
+    tenancy,
+    network: { resolve },
+    types: [poolmgr(options)],
+  });
   await executor.start();
   onTestFinished(async () => {
     await executor.stop({ drainTimeoutMs: 0 });

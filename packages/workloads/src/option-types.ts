@@ -1,6 +1,13 @@
 import { isReservedKey } from "@fnexec/core";
 import type { OptionType, OptionTypes } from "@fnexec/core";
-import { isLabelValue, numberFrom, objectNameProblem, oneOf, quote, wholeNumber } from "@fnexec/core/internal";
+import {
+  isLabelValue,
+  numberFrom,
+  objectNameProblem,
+  oneOf,
+  quote,
+  wholeNumber,
+} from "@fnexec/core/internal";
 import type { FetcherOptions } from "./fetcher/with-fetcher.js";
 import type { PodOptions } from "./pod/pod-options.js";
 import { isMap } from "./pod/spec-path.js";

@@ -46,7 +46,10 @@ describe("names", () => {
     const namesOf = (fn, name) => {
       const version = { name, function: fn.metadata };
       const target = { ...resource(`${fn.metadata.name}:${name}`, {}, { uid: "key" }), version };
-      return [workloadName(fissionNaming, "newdeploy", target), functionServiceName(fissionNaming, target)];
+      return [
+        workloadName(fissionNaming, "newdeploy", target),
+        functionServiceName(fissionNaming, target),
+      ];
     };
     const long = "a".repeat(55);
     expect(namesOf(resource("hello"), "hello-v3")).toEqual([
@@ -57,7 +60,9 @@ describe("names", () => {
       `newdeploy-${"a".repeat(17)}-${"b".repeat(13)}-9c05-1d2e3f4a5b6c-v12`,
       `fn-${"a".repeat(47)}-69971949-v12`,
     ]);
-    const names = ["hello-v3", "other-v3", "stable"].flatMap((it) => namesOf(resource("hello"), it));
+    const names = ["hello-v3", "other-v3", "stable"].flatMap((it) =>
+      namesOf(resource("hello"), it),
+    );
     expect(new Set(names).size).toBe(6);
   });
 

@@ -92,7 +92,10 @@ describe("a group's pod limit", () => {
     for (const name of ["moved", "other"]) app.put(name);
     const lease = await app.acquire("moved");
     const podspec = { containers: [{ name: "web", image: "web", ports: [{ containerPort: 80 }] }] };
-    app.put("moved", { podspec, InvokeStrategy: { ExecutionStrategy: { ExecutorType: "container" } } });
+    app.put("moved", {
+      podspec,
+      InvokeStrategy: { ExecutionStrategy: { ExecutorType: "container" } },
+    });
     const other = track(app.executor.acquire("other"));
     await app.clock.advance(10_000);
     expect(other.value).toBeUndefined();

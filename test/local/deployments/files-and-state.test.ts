@@ -7,7 +7,8 @@ const LONG = `site.${"x".repeat(60)}`;
 
 async function start(strategy) {
   const world = await startWorld({ strategy });
-  for (const name of ["tls", "api"]) await world.kube.create(kinds.Secret, { metadata: named(name) });
+  for (const name of ["tls", "api"])
+    await world.kube.create(kinds.Secret, { metadata: named(name) });
   await world.kube.create(kinds.ConfigMap, { metadata: named(LONG) });
   const pod = () => world.readyPods()[0].spec;
   return Object.assign(world, { pod, load: () => JSON.parse(pod().containers[1].command.at(-2)) });
@@ -110,7 +111,11 @@ it("refuses, by name, what cannot be honoured", async () => {
     ...outside.map((path) => ["newdeploy", secrets(path), "spec.secrets[0].mountPath"]),
     ["container", secrets("a", "./a/"), "spec.secrets[1].mountPath"],
     ["container", secrets("default/api", undefined), "spec.secrets[0].mountPath"],
-    ["container", { ...secrets("a"), podspec: clash }, "spec.podspec.containers[0].volumeMounts[0].mountPath"],
+    [
+      "container",
+      { ...secrets("a"), podspec: clash },
+      "spec.podspec.containers[0].volumeMounts[0].mountPath",
+    ],
     ["container", { state: {} }, "spec.state"],
     ["newdeploy", { state: { keyspace: 1 } }, "spec.state.keyspace"],
     ["newdeploy", { state: {}, environment: named("shared") }, "spec.state"],

@@ -11,7 +11,8 @@ async function createFunction(type) {
   const { uid } = (await world.deploy(type, { idletimeout: 600 })).metadata;
   const liveName = `${type}-hello-default-${uid.slice(-17)}`;
   const pods = () => store.list(kinds.Pod).filter(isPodReady);
-  const versionsOf = (selected) => selected.map(({ metadata }) => metadata.labels[VERSION] ?? "live");
+  const versionsOf = (selected) =>
+    selected.map(({ metadata }) => metadata.labels[VERSION] ?? "live");
   const selectedBy = ({ matchLabels, matchExpressions = [] }) =>
     pods().filter(
       ({ metadata: { labels } }) =>
@@ -25,9 +26,13 @@ async function createFunction(type) {
     get,
     pods,
     launch: () => world.start({ replaceFission: true }),
-    running: () => pods().map(({ metadata }) => metadata.uid).sort(),
+    running: () =>
+      pods()
+        .map(({ metadata }) => metadata.uid)
+        .sort(),
     /** Whose pods the Service, and whose the Deployment's autoscaler, would see. */
-    served: (suffix) => versionsOf(selectedBy({ matchLabels: get(kinds.Service, suffix).spec.selector })),
+    served: (suffix) =>
+      versionsOf(selectedBy({ matchLabels: get(kinds.Service, suffix).spec.selector })),
     measured: (suffix) => versionsOf(selectedBy(get(kinds.Deployment, suffix).spec.selector)),
     async publish(sequence) {
       const { metadata, spec } = store.get(kinds.Function, named("hello"));
@@ -54,7 +59,10 @@ async function createFunction(type) {
       };
       const metadata = { ...named(liveName + suffix), labels };
       const ports = [{ name: "http-env", containerPort: 8888 }];
-      const template = { metadata: { labels }, spec: { containers: [{ name: "node", image: IMAGE, ports }] } };
+      const template = {
+        metadata: { labels },
+        spec: { containers: [{ name: "node", image: IMAGE, ports }] },
+      };
       await kube.create(kinds.Service, {
         metadata,
         spec: { selector: labels, ports: [{ name: "http-env", port: 80, targetPort: 8888 }] },
@@ -135,7 +143,11 @@ describe.each(TYPES)("when replacing Fission, a version of a %s function", (type
       `${world.liveName}.default`,
       `${world.liveName}-v1.default`,
     ]);
-    expect([world.running(), world.served(), world.served("-v1")]).toEqual([pods, ["live"], ["hello-v1"]]);
+    expect([world.running(), world.served(), world.served("-v1")]).toEqual([
+      pods,
+      ["live"],
+      ["hello-v1"],
+    ]);
 
     await world.publish(2);
     await world.call("hello:hello-v2");

@@ -14,8 +14,11 @@ async function start({ imageVolumes = "full", isOn = true, oci = {} } = {}) {
   const volumeImages = { [FIRST]: FOLDER, [SECOND]: FOLDER };
   const world = await createWorld({ imageVolumes, volumeImages });
   const publish = (image) =>
-    world.patch(kinds.Package, "code", { spec: { deployment: { oci: { image, digest, ...oci } } } });
-  const launch = (imageVolumes) => world.start({ types: [newdeploy({ imageVolumes }), container()] });
+    world.patch(kinds.Package, "code", {
+      spec: { deployment: { oci: { image, digest, ...oci } } },
+    });
+  const launch = (imageVolumes) =>
+    world.start({ types: [newdeploy({ imageVolumes }), container()] });
   await publish("registry.test/code:1");
   await launch(isOn);
   await world.deploy("newdeploy", { idletimeout: 7200 });
@@ -24,7 +27,8 @@ async function start({ imageVolumes = "full", isOn = true, oci = {} } = {}) {
     launch,
     mounted: () =>
       world.readyPods().map(({ spec }) => spec.volumes.find((it) => it.image)?.image.reference),
-    problems: () => world.warnings.map(({ message }) => message).filter((it) => !it.includes("request")),
+    problems: () =>
+      world.warnings.map(({ message }) => message).filter((it) => !it.includes("request")),
   });
 }
 

@@ -22,6 +22,8 @@ it.each([
       FISSION_FETCHER_KEY: { name: "fission-internal-auth-keys", key: "fetcherKey", optional },
     });
     const made = world.store.list(kinds.ServiceAccount);
-    expect(made.filter(({ metadata }) => metadata.name === "fission-fetcher")).toHaveLength(accounts);
+    expect(made.filter(({ metadata }) => metadata.name === "fission-fetcher")).toHaveLength(
+      accounts,
+    );
   },
 );

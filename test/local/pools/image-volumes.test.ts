@@ -109,7 +109,8 @@ describe("an image pool", () => {
     await world.addFunction("other", { image: OTHER });
     await world.addFunction("zipped");
     const hashes = [];
-    for (const name of ["hello", "twin", "other"]) hashes.push(hashOf(world.pod(await world.call(name))));
+    for (const name of ["hello", "twin", "other"])
+      hashes.push(hashOf(world.pod(await world.call(name))));
     await world.clock.advance(2000);
     const burst = times(8, () => world.executor.acquire("zipped"));
     await world.clock.runUntil(Promise.all(burst));
@@ -166,7 +167,10 @@ describe("an image pool", () => {
 
   it.each([
     ["deleted", (world) => world.delete(kinds.Environment, "node")],
-    ["made unfit", (world) => world.patch(kinds.Environment, "node", { spec: { keeparchive: true } })],
+    [
+      "made unfit",
+      (world) => world.patch(kinds.Environment, "node", { spec: { keeparchive: true } }),
+    ],
   ])("goes with all its pods when its Environment is %s", async (_, change) => {
     const world = await imageWorld({ fn: { idletimeout: 3600 } });
     await world.call();
@@ -198,7 +202,10 @@ describe("reaping", () => {
   });
 
   it("spares a pool while one of its pods is claimed", async () => {
-    const world = await imageWorld({ fn: { idletimeout: 600 }, strategy: { imagePoolIdleMs: 2000 } });
+    const world = await imageWorld({
+      fn: { idletimeout: 600 },
+      strategy: { imagePoolIdleMs: 2000 },
+    });
     await world.call();
     await world.clock.advance(9 * MINUTE);
     expect(world.imagePools()).toHaveLength(1);
@@ -248,7 +255,10 @@ describe("after a restart", () => {
   it("claims the warm pod of a pool that Fission made", async () => {
     const world = await imageWorld();
     await world.stop();
-    const labels = { ...world.pools()[0].spec.selector.matchLabels, ociImageHash: "763f26c235c85ebd" };
+    const labels = {
+      ...world.pools()[0].spec.selector.matchLabels,
+      ociImageHash: "763f26c235c85ebd",
+    };
     const mount = { name: "oci-package-image", mountPath: "/userfunc/deployarchive" };
     const spec = {
       containers: [{ name: "node", image: "node-env", volumeMounts: [mount] }],
@@ -287,16 +297,19 @@ describe("falling back to the fetcher", () => {
   it.each([
     ["no-api", 100, "feature gate ImageVolume"],
     ["no-runtime", 1100, "container runtime lacks them"],
-  ])("finds out once that a cluster with %s mounts nothing", async (imageVolumes, mostMs, cause) => {
-    const world = await imageWorld({ imageVolumes });
-    await world.addFunction("other", { image: OTHER });
-    expect(await fallBack(world)).toBeLessThanOrEqual(mostMs);
-    const calls = await world.callsDuring(() => fallBack(world, "other"));
-    await world.clock.advance(5000);
-    expect(calls).not.toContain("create Deployment");
-    expect([...world.pools(), ...world.pods()].filter(hashOf)).toEqual([]);
-    expect(world.messages()).toEqual([expect.stringContaining(cause)]);
-  });
+  ])(
+    "finds out once that a cluster with %s mounts nothing",
+    async (imageVolumes, mostMs, cause) => {
+      const world = await imageWorld({ imageVolumes });
+      await world.addFunction("other", { image: OTHER });
+      expect(await fallBack(world)).toBeLessThanOrEqual(mostMs);
+      const calls = await world.callsDuring(() => fallBack(world, "other"));
+      await world.clock.advance(5000);
+      expect(calls).not.toContain("create Deployment");
+      expect([...world.pools(), ...world.pods()].filter(hashOf)).toEqual([]);
+      expect(world.messages()).toEqual([expect.stringContaining(cause)]);
+    },
+  );
 
   it("serves every start of a burst", async () => {
     const world = await imageWorld({ imageVolumes: "no-runtime" });

@@ -87,7 +87,10 @@ function classify({ kind, before, after }: PlannedChange, own: Ownership): Verdi
   }
   if (before.metadata.deletionTimestamp && kind !== "Function") return undefined;
   if (before.metadata.uid !== after.metadata.uid) {
-    return { action: "roll", reason: "it is deleted and made again, as it cannot be edited to fit" };
+    return {
+      action: "roll",
+      reason: "it is deleted and made again, as it cannot be edited to fit",
+    };
   }
   if (kind === "Pod") return classifyPod(before, after, own);
 
@@ -114,13 +117,19 @@ function classifyPod(before: KubeObject, after: KubeObject, own: Ownership): Ver
   const target = own.serving.get(before.metadata.name);
   if (target && wasClaimed) return { action: "adopt" };
   if (target) {
-    return { action: "update", reason: `is loaded with ${describeTarget(target)}, to keep it warm` };
+    return {
+      action: "update",
+      reason: `is loaded with ${describeTarget(target)}, to keep it warm`,
+    };
   }
   if (wasClaimed) {
     return { action: "delete", reason: "it serves no current function, and is drained first" };
   }
   if (changedKeys(before.metadata, after.metadata).length === 0) return undefined;
-  const annotations = changedKeys(before.metadata.annotations ?? {}, after.metadata.annotations ?? {});
+  const annotations = changedKeys(
+    before.metadata.annotations ?? {},
+    after.metadata.annotations ?? {},
+  );
   const effect = annotations.some((key) => key !== instance)
     ? "reserves this pool pod for the next cold start"
     : "names the executor that now owns it";

@@ -10,6 +10,7 @@ import { ChangeRouter } from "../reconcile/change-router.js";
 import { EnvironmentReconciler } from "../reconcile/environment-reconciler.js";
 import { FunctionReconciler } from "../reconcile/function-reconciler.js";
 import { HandOvers } from "../reconcile/hand-overs.js";
+import { InstanceStamps } from "../reconcile/instance-stamps.js";
 import { Orphans } from "../reconcile/orphans.js";
 import { Expiries } from "../services/expiries.js";
 import { Retirements } from "../services/retirements.js";
@@ -62,6 +63,7 @@ export function wireTerm(executor: Parts<ExecutorParts>, values: TermValues) {
     .add("instances", (parts) =>
       parts.strategies.create(parts.types, (name, members) => createHost(parts, name, members)),
     )
+    .add("stamps", (parts) => new InstanceStamps(parts))
     .add("orphans", (parts) => new Orphans(parts))
     .add("sweeper", ({ settings, kube, clock, orphans, events }) => {
       const message = "the sweep for orphans failed; it will be repeated";

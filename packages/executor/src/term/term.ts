@@ -41,12 +41,13 @@ export class Term {
 
   /** Resolves when requests can be served. Functions go on being reconciled in the background. */
   async start(): Promise<void> {
-    const { environments, sweeper, signal } = this.parts;
+    const { environments, sweeper, stamps, signal } = this.parts;
     this.#adoption = this.#adopt();
     await abortable(this.#adoption, signal);
     this.#markAdopted();
     await environments.queue.work.whenIdle(signal);
     sweeper.start();
+    stamps.start();
   }
 
   async addNamespace(namespace: string): Promise<void> {

@@ -25,7 +25,8 @@ export async function publishVersion(
   const live = await ignoring(kube.get(kinds.FunctionVersion, metadata), "not_found");
   const isOfEarlierFunction =
     live?.spec.functionName === spec.functionName && live.spec.functionUID !== fn.metadata.uid;
-  if (isOfEarlierFunction) await ignoring(kube.delete(kinds.FunctionVersion, metadata), "not_found");
+  if (isOfEarlierFunction)
+    await ignoring(kube.delete(kinds.FunctionVersion, metadata), "not_found");
   else if (live) {
     if (live.metadata.annotations?.[DIGEST_ANNOTATION] !== frozenAs) {
       throw new Error(

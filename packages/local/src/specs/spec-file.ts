@@ -1,7 +1,14 @@
 import { basename } from "node:path";
 import { isJsonObject } from "../api/json.js";
 import type { JsonObject } from "../api/json.js";
-import { ALIAS_FIELDS, ENVIRONMENT_FIELDS, EXECUTION_FIELDS, FUNCTION_FIELDS, VERSION_FIELDS, schemas } from "./schemas.js";
+import {
+  ALIAS_FIELDS,
+  ENVIRONMENT_FIELDS,
+  EXECUTION_FIELDS,
+  FUNCTION_FIELDS,
+  VERSION_FIELDS,
+  schemas,
+} from "./schemas.js";
 import type { Parsed, SpecKind } from "./schemas.js";
 import { specProblem } from "./spec-problem.js";
 import type { FieldPath, Locator, SpecProblem } from "./spec-problem.js";

@@ -1,5 +1,12 @@
 import { digest, keyOf, kinds } from "@fnexec/core";
-import type { Archive, FunctionSpec, Labels, NamespacedName, Reference, ResourceKind } from "@fnexec/core";
+import type {
+  Archive,
+  FunctionSpec,
+  Labels,
+  NamespacedName,
+  Reference,
+  ResourceKind,
+} from "@fnexec/core";
 import type { Parsed } from "./schemas.js";
 import type { SpecDocument } from "./spec-file.js";
 import type { Locator, SpecProblem } from "./spec-problem.js";

@@ -14,7 +14,16 @@ import type { SpecProblem } from "./spec-problem.js";
 
 const MAX_FILE_MIB = 16;
 /** An object is applied before the objects that refer to it. */
-const ORDER = ["FissionTenant", "Secret", "ConfigMap", "Environment", "Package", "Function", "FunctionVersion", "FunctionAlias"];
+const ORDER = [
+  "FissionTenant",
+  "Secret",
+  "ConfigMap",
+  "Environment",
+  "Package",
+  "Function",
+  "FunctionVersion",
+  "FunctionAlias",
+];
 
 export interface Specs {
   /** In the order in which to apply them. */

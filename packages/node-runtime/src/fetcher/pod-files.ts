@@ -172,10 +172,7 @@ function claimFiles(writers: Writers, object: string, folder: string, data: obje
   }
 }
 
-function referencesIn(
-  request: FetchRequest,
-  field: "secretList" | "configMapList",
-): Reference[] {
+function referencesIn(request: FetchRequest, field: "secretList" | "configMapList"): Reference[] {
   const references = request[field] ?? [];
   if (!Array.isArray(references) || references.length > MAX_REFERENCES) {
     throw new Refusal(400, `${field} must be a list of at most ${MAX_REFERENCES} names`);

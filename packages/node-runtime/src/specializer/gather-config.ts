@@ -1,6 +1,11 @@
 import { describeObject, invalidSpec } from "@fnexec/core";
 import type { FunctionResource, PrepareRequest } from "@fnexec/core";
-import { checkVariables, directoryOf, mountPathProblem, objectNameProblem } from "@fnexec/core/internal";
+import {
+  checkVariables,
+  directoryOf,
+  mountPathProblem,
+  objectNameProblem,
+} from "@fnexec/core/internal";
 import type { ConfigFolder, FunctionConfig } from "../protocol.js";
 import { checkFileTotals } from "./config-limits.js";
 import type { FileGroup } from "./config-limits.js";

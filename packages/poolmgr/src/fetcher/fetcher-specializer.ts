@@ -144,7 +144,12 @@ function wasDelivered({ status, text }: Reply): boolean {
   return !NOT_DELIVERED.has(status) || RUNTIME_REFUSED.test(text);
 }
 
-function loadFailure(host: StrategyHost, request: SpecializeRequest, target: LoadTarget, reply: Reply): ExecutorError {
+function loadFailure(
+  host: StrategyHost,
+  request: SpecializeRequest,
+  target: LoadTarget,
+  reply: Reply,
+): ExecutorError {
   const { status, text } = reply;
   const { namespace, name } = request.pod.metadata;
   const object = describeObject("Function", request.fn.metadata);

@@ -101,7 +101,10 @@ export function imageBlueprint(
 ): Blueprint {
   const { environment, deployment, description } = plain;
   const hash = variantHash(variant);
-  const labelled = (labels: Labels | undefined): Labels => ({ ...labels, [IMAGE_POOL_LABEL]: hash });
+  const labelled = (labels: Labels | undefined): Labels => ({
+    ...labels,
+    [IMAGE_POOL_LABEL]: hash,
+  });
   const { metadata, spec } = variant.needsFetcher ? plain.template : withoutFetcher(plain.template);
   const unmounted = { metadata: { ...metadata, labels: labelled(metadata?.labels) }, spec };
   const template = withImageVolume(unmounted, variant.image, DEPLOYMENT_PATH, description);

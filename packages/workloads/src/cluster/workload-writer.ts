@@ -1,11 +1,5 @@
 import type { DriftRepairs } from "@fnexec/controller/internal";
-import {
-  describeObject,
-  ignoring,
-  isExecutorError,
-  kinds,
-  toExecutorError,
-} from "@fnexec/core";
+import { describeObject, ignoring, isExecutorError, kinds, toExecutorError } from "@fnexec/core";
 import type { FunctionResource, ObjectIdentity, StrategyHost, Timer } from "@fnexec/core";
 import { ownerUidOf } from "@fnexec/core/internal";
 import { applyHpa } from "@fnexec/hpa-ops";

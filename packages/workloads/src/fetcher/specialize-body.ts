@@ -22,7 +22,11 @@ export function specializeBody(fn: FunctionResource, environment: EnvironmentRes
   const listOf = (wanted: string): object[] =>
     configFilesOf(fn)
       .filter((it) => it.list === wanted && it.name)
-      .map(({ namespace, name, mountPath }) => ({ namespace, name, ...(mountPath && { mountPath }) }));
+      .map(({ namespace, name, mountPath }) => ({
+        namespace,
+        name,
+        ...(mountPath && { mountPath }),
+      }));
   return {
     FetchReq: {
       fetchType: DEPLOYMENT_ARCHIVE,
@@ -59,8 +63,10 @@ export function ignoredState(
 
 /** Functions that share a pod would read each other's state token and overwrite each other's files. */
 function checkSharesPod(fn: FunctionResource): void {
-  const reason = "cannot be used with an Environment whose allowedFunctionsPerContainer is infinite";
+  const reason =
+    "cannot be used with an Environment whose allowedFunctionsPerContainer is infinite";
   const moved = configFilesOf(fn).find(({ mountPath }) => mountPath);
   moved?.at.at("mountPath").refuse(reason);
-  if (fn.spec.state) throw invalidSpec(describeObject("Function", fn.metadata), "spec.state", reason);
+  if (fn.spec.state)
+    throw invalidSpec(describeObject("Function", fn.metadata), "spec.state", reason);
 }
