@@ -14,8 +14,8 @@ export function assembleExecutor(
   { kube, network }: Pick<Cluster, "kube" | "network">,
   logger: Logger,
 ): Executor {
-  const { pods, fetcher, createFetcherAccount } = settings;
-  const fetching = { fetcher, createFetcherAccount };
+  const { pods, fetcher, createFetcherAccount, imageVolumes } = settings;
+  const fetching = { fetcher, createFetcherAccount, imageVolumes };
   const scaling = settings.scaleOnRequests ? { mode: "requests" as const } : undefined;
   const pools = poolmgr({
     ...pods,

@@ -65,11 +65,38 @@ describe("settings", () => {
       { name: "OTEL_PROPAGATORS", value: CHART.OTEL_PROPAGATORS },
     ]);
     expect(settings.notices.map((notice) => /^\w+/.exec(notice)![0])).toEqual([
-      "ENABLE_OCI_IMAGE_VOLUME",
       "OBJECT_REAPER_INTERVAL",
       "ADOPT_EXISTING_RESOURCES",
     ]);
   });
+
+  it("follow the newer chart's variables", async () => {
+    const settings = await read("--in-cluster --replace-fission", {
+      ...CHART,
+      EXECUTOR_PROVISIONED_CONCURRENCY_ENABLED: "true",
+      EXECUTOR_PROVISIONED_MAX_PER_FUNCTION: "7",
+      FISSION_INTERNAL_AUTH_SECRET_NAME: "own-master",
+      FISSION_TENANCY_MODE: "Dynamic",
+      OCI_POOL_IDLE_REAP_TIME: "90s",
+      STATESVC_URL: "http://statesvc.fission:8893",
+    });
+    expect(settings).toMatchObject({
+      imageVolumes: true,
+      pools: { imagePoolIdleMs: 90_000 },
+      fetcher: { requireTenantKey: true, stateUrl: "http://statesvc.fission:8893" },
+      runtime: { tenancy: "dynamic", provisioning: { enabled: true, maxPerFunction: 7 } },
+    });
+    const master = settings.fetcher.env.find((it) => it.name === "FISSION_INTERNAL_AUTH_SECRET");
+    expect(master.valueFrom.secretKeyRef.name).toBe("own-master");
+  });
+
+  it.each(["FISSION_INTERNAL_AUTH_SECRET", "FISSION_INTERNAL_AUTH_SECRET_OLD"])(
+    "refuse an empty %s under the newer chart",
+    async (name) => {
+      const env = { ...CHART, FISSION_INTERNAL_AUTH_SECRET_NAME: "own-master", [name]: "" };
+      await expect(read("--in-cluster --replace-fission", env)).rejects.toThrow(`${name} is set`);
+    },
+  );
 
   it("take the chart's false for an empty POD_READY_TIMEOUT as unset", async () => {
     expect((await read("", { POD_READY_TIMEOUT: "false" })).pools.startTimeoutMs).toBeUndefined();

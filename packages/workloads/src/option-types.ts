@@ -1,13 +1,6 @@
 import { isReservedKey } from "@fnexec/core";
 import type { OptionType, OptionTypes } from "@fnexec/core";
-import {
-  isLabelValue,
-  numberFrom,
-  objectNameProblem,
-  oneOf,
-  quote,
-  wholeNumber,
-} from "@fnexec/core/internal";
+import { isLabelValue, numberFrom, oneOf, quote, wholeNumber } from "@fnexec/core/internal";
 import type { FetcherOptions } from "./fetcher/with-fetcher.js";
 import type { PodOptions } from "./pod/pod-options.js";
 import { isMap } from "./pod/spec-path.js";
@@ -65,7 +58,6 @@ export const optionTypes: {
     imagePullPolicy: pullPolicy,
     resources: "object",
     env: "list",
-    authSecretName: objectNameProblem,
     requireTenantKey: "boolean",
     stateUrl: httpUrl,
   },

@@ -10,15 +10,18 @@ it.each([
   "under %s tenancy with requireTenantKey %s, a fetcher gets %j",
   async (tenancy, requireTenantKey, { optional, accounts }) => {
     const world = await createWorld();
-    const fetcher = { authSecretName: "own-master", requireTenantKey };
+    const fetcher = { requireTenantKey };
     await world.start({ replaceFission: true, tenancy, strategy: { fetcher } });
     await world.deploy("newdeploy");
     const { env } = world.deployment().spec.template.spec.containers[1];
     const references = Object.fromEntries(env.map((it) => [it.name, it.valueFrom.secretKeyRef]));
     expect(env).toHaveLength(6);
     expect(references).toMatchObject({
-      FISSION_INTERNAL_AUTH_SECRET: { name: "own-master", key: "secret", optional: true },
-      FISSION_INTERNAL_AUTH_SECRET_OLD: { name: "own-master", key: "oldSecret", optional: true },
+      FISSION_INTERNAL_AUTH_SECRET: {
+        name: "fission-internal-auth",
+        key: "secret",
+        optional: true,
+      },
       FISSION_FETCHER_KEY: { name: "fission-internal-auth-keys", key: "fetcherKey", optional },
     });
     const made = world.store.list(kinds.ServiceAccount);

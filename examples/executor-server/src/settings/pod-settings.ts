@@ -4,7 +4,7 @@ import { messageOf, parseQuantity } from "@fnexec/core";
 import type { EnvVar, PodSpec, ResourceRequirements } from "@fnexec/core";
 import type { FetcherOptions, PodOptions } from "@fnexec/workloads";
 import type { Flags } from "./flags.js";
-import { objectName, oneOf, quantity, text } from "./formats.js";
+import { httpUrl, objectName, oneOf, quantity, text } from "./formats.js";
 import { UsageError } from "./usage-error.js";
 import type { Variables } from "./variables.js";
 
@@ -25,7 +25,7 @@ export async function readPodOptions(flags: Flags, variables: Variables): Promis
   };
 }
 
-export function readFetcherOptions(variables: Variables): FetcherOptions {
+export function readFetcherOptions(variables: Variables, isSigned: boolean): FetcherOptions {
   return {
     image: variables.read("FETCHER_IMAGE", text),
     imagePullPolicy: variables.read("FETCHER_IMAGE_PULL_POLICY", pullPolicy),
@@ -34,6 +34,8 @@ export function readFetcherOptions(variables: Variables): FetcherOptions {
       ...variables.matching(/^(OTEL_.*|FETCHER_ALLOW_INSECURE_REGISTRIES)$/),
       ...renamedSecret(variables.read("FISSION_INTERNAL_AUTH_SECRET_NAME", objectName)),
     ],
+    requireTenantKey: isSigned,
+    stateUrl: variables.read("STATESVC_URL", httpUrl),
   };
 }
 

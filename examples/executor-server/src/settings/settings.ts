@@ -70,7 +70,7 @@ export async function readSettings(flags: Flags, env: NodeJS.ProcessEnv) {
     serving: readServing(flags, variables, cluster),
     runtime: readRuntime(flags, variables, embedded, notices),
     pods: await readPodOptions(flags, variables),
-    fetcher: readFetcherOptions(variables),
+    fetcher: readFetcherOptions(variables, auth.authSecret !== undefined),
     imageVolumes: variables.isOn("ENABLE_OCI_IMAGE_VOLUME"),
     createFetcherAccount: variables.read("SERVICEACCOUNT_CHECK_ENABLED", boolean),
     pools: readPools(flags, variables, notices),
@@ -187,6 +187,7 @@ function readPools(flags: Flags, variables: Variables, notices: string[]) {
     startTimeoutMs: hasTimeout
       ? variables.read("POD_READY_TIMEOUT", positiveDurationMs)
       : undefined,
+    imagePoolIdleMs: variables.read("OCI_POOL_IDLE_REAP_TIME", durationMs) || undefined,
     keepFailedPodsMs: flags["keep-failed-pods"],
     functionResources: flags["function-resources"],
     maxPodsPerEnvironment: flags["max-pods-per-environment"],

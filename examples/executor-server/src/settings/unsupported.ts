@@ -7,8 +7,6 @@ const PROFILING = "that is Go's profiler; start Node with --cpu-prof or --inspec
 
 /** Fission's settings that change nothing here, and why. */
 const WITHOUT_EFFECT: Record<string, [Format<unknown>, string]> = {
-  ENABLE_OCI_IMAGE_VOLUME: [boolean, "image volumes are not used; the fetcher pulls OCI packages"],
-  OCI_POOL_IDLE_REAP_TIME: [durationMs, "there are no pools per image"],
   OBJECT_REAPER_INTERVAL: [integer(0), REAPER],
   POOLMGR_OBJECT_REAPER_INTERVAL: [integer(0), REAPER],
   NEWDEPLOY_OBJECT_REAPER_INTERVAL: [integer(0), REAPER],

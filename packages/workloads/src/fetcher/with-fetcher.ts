@@ -23,8 +23,6 @@ export interface FetcherOptions {
   resources?: ResourceRequirements;
   /** Added to the variables that carry the signing keys, or replacing them by name. */
   env?: EnvVar[];
-  /** The Secret that holds Fission's master secret. Default: `fission-internal-auth`. */
-  authSecretName?: string;
   /**
    * Makes a tenant's pods wait until the tenant's key exists. Without that key, a fetcher would
    * accept unsigned calls. Set this if Fission has a master secret.
@@ -66,6 +64,16 @@ const VOLUMES: Volume[] = [
 
 /** The Secret that Fission's tenant controller makes in each tenant's namespace. */
 const TENANT_KEYS = "fission-internal-auth-keys";
+
+/** Each is a reference that is optional, so a key that does not exist is unset and never empty. */
+const SIGNING_KEYS = [
+  secretVariable("FISSION_INTERNAL_AUTH_SECRET", "fission-internal-auth", "secret"),
+  secretVariable("FISSION_INTERNAL_AUTH_SECRET_OLD", "fission-internal-auth", "oldSecret"),
+  secretVariable("FISSION_FETCHER_KEY", TENANT_KEYS, "fetcherKey"),
+  secretVariable("FISSION_FETCHER_KEY_OLD", TENANT_KEYS, "fetcherKeyOld"),
+  secretVariable("FISSION_STORAGE_KEY", TENANT_KEYS, "storageKey"),
+  secretVariable("FISSION_STORAGE_KEY_OLD", TENANT_KEYS, "storageKeyOld"),
+];
 
 export const REQUIRED_TENANT_KEY = secretVariable(
   "FISSION_FETCHER_KEY",
@@ -119,7 +127,7 @@ function fetcherContainer(options: FetcherOptions, loadAtStart: object | undefin
       ...load,
       CODE_DIRECTORY,
     ],
-    env: withDefaults(signingKeys(options), options.env),
+    env: withDefaults(SIGNING_KEYS, options.env),
     ports: [{ name: "http-fetcher", containerPort: FETCHER_PORT }],
     resources: options.resources ?? { requests: { cpu: "10m", memory: "16Mi" } },
     volumeMounts: [...SHARED_MOUNTS, TOKEN_MOUNT],
@@ -144,18 +152,6 @@ function literalArgument(value: object): string {
 
 function podField(name: string): object {
   return { path: name, fieldRef: { apiVersion: "v1", fieldPath: `metadata.${name}` } };
-}
-
-/** Each is a reference that is optional, so a key that does not exist is unset and never empty. */
-function signingKeys({ authSecretName = "fission-internal-auth" }: FetcherOptions): EnvVar[] {
-  return [
-    secretVariable("FISSION_INTERNAL_AUTH_SECRET", authSecretName, "secret"),
-    secretVariable("FISSION_INTERNAL_AUTH_SECRET_OLD", authSecretName, "oldSecret"),
-    secretVariable("FISSION_FETCHER_KEY", TENANT_KEYS, "fetcherKey"),
-    secretVariable("FISSION_FETCHER_KEY_OLD", TENANT_KEYS, "fetcherKeyOld"),
-    secretVariable("FISSION_STORAGE_KEY", TENANT_KEYS, "storageKey"),
-    secretVariable("FISSION_STORAGE_KEY_OLD", TENANT_KEYS, "storageKeyOld"),
-  ];
 }
 
 function withDefaults(defaults: EnvVar[], env: EnvVar[] = []): EnvVar[] {
