@@ -59,7 +59,7 @@ async function* openPorts(
 ): AsyncGenerator<Listener> {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
-  registerMetrics(executor, registry);
+  registerMetrics(executor, registry, { maxFunctions: serving.maxMetricFunctions });
   const metrics = metricsPage(registry);
   const status = statusPages(executor, cluster);
 

@@ -141,6 +141,7 @@ export type {
 export type {
   ExecutorSnapshot,
   FunctionSnapshot,
+  LazySnapshot,
   PoolSnapshot,
   ServiceSnapshot,
 } from "./contracts/snapshot.js";

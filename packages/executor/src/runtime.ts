@@ -14,6 +14,7 @@ import type {
   ExecutorState,
   FetchOptions,
   FunctionId,
+  LazySnapshot,
   Lease,
   ServiceControl,
   Unsubscribe,
@@ -131,6 +132,11 @@ export class Runtime implements Executor {
   }
 
   snapshot(): ExecutorSnapshot {
+    const snapshot = this.lazySnapshot();
+    return { ...snapshot, functions: [...snapshot.functions] };
+  }
+
+  lazySnapshot(): LazySnapshot {
     const { clock, namespaces, watches } = this.#parts;
     const { term, leader } = this.#terms;
     return {

@@ -1,10 +1,13 @@
 import { Registry } from "prom-client";
 import { describe, expect, it } from "vitest";
 import { metricsPage, registerMetrics } from "../src/index.js";
+import type { MetricsOptions } from "../src/index.js";
 import { OneAddressExecutor, failure, hello, serve } from "./fixtures.js";
 
 const fn = hello.metadata;
-const LABELS = 'function_name="hello",function_namespace="default"';
+const labelsOf = (name: string) => `function_name="${name}",function_namespace="default"`;
+const LABELS = labelsOf("hello");
+const OTHER = 'function_name="(other)",function_namespace="(other)"';
 const start = {
   function: fn,
   strategy: "poolmgr",
@@ -13,9 +16,9 @@ const start = {
 };
 const state = { function: fn, service: { strategy: "poolmgr" }, addedAt: 0, lastUsedAt: 3000 };
 
-function observed() {
+function observed(options?: MetricsOptions) {
   const [executor, registry] = [new OneAddressExecutor(), new Registry()];
-  registerMetrics(executor.asExecutor, registry);
+  registerMetrics(executor.asExecutor, registry, options);
   return { executor, lines: async () => (await registry.metrics()).split("\n") };
 }
 
@@ -88,6 +91,130 @@ describe("metrics", () => {
     expect((await lines()).filter((line) => line.includes("hello"))).toEqual([]);
   });
 
+  it("report warm floors of pools under Fission's names", async () => {
+    const { executor, lines } = observed();
+    const idle = { ...fn, strategy: "poolmgr", starting: 0, waiting: 0, services: [] };
+    executor.view.functions = [
+      { ...idle, warmFloor: 3, warmPods: 2 },
+      { ...idle, name: "warming", warmFloor: 1 },
+      { ...idle, name: "deployed", strategy: "newdeploy", warmFloor: 1 },
+      { ...idle, name: "plain" },
+    ];
+    const eager = { ...start, forWarmFloor: true };
+    for (const it of [start, eager, eager, { ...eager, error: failure("load_failed") }]) {
+      executor.events.emit("coldStart", it);
+    }
+    executor.events.emit("warmWindowChanged", { function: fn, size: 3 });
+    const provisioned = async () => (await lines()).filter((it) => it.startsWith("fission_prov"));
+    expect(await provisioned()).toEqual([
+      `fission_provisioned_eager_specializations_total{${LABELS},outcome="success"} 2`,
+      `fission_provisioned_eager_specializations_total{${LABELS},outcome="error"} 1`,
+      `fission_provisioned_window_transitions_total{${LABELS}} 1`,
+      `fission_provisioned_target{${LABELS}} 3`,
+      `fission_provisioned_target{${labelsOf("warming")}} 1`,
+      `fission_provisioned_ready{${LABELS}} 2`,
+      `fission_provisioned_ready{${labelsOf("warming")}} 0`,
+    ]);
+
+    executor.view = {};
+    executor.events.emit("functionRemoved", { function: fn });
+    expect(await provisioned()).toEqual([]);
+  });
+
+  it("count the pools of an image that were reaped, and those that could not be", async () => {
+    const { executor, lines } = observed();
+    for (const error of [undefined, undefined, new Error("forbidden")]) {
+      executor.events.emit("poolReaped", { strategy: "poolmgr", environment: fn, error });
+    }
+    expect((await lines()).filter((it) => it.startsWith("fission_executor_oci"))).toEqual([
+      "fission_executor_oci_pools_reaped_total 2",
+      "fission_executor_oci_pool_reap_failures_total 1",
+    ]);
+  });
+
+  it("count the 429s that routers get, and no other refusal", async () => {
+    const { executor, post } = await serve();
+    const registry = new Registry();
+    registerMetrics(executor.asExecutor, registry);
+    for (const code of ["capacity_exceeded", "load_failed", "capacity_exceeded"] as const) {
+      executor.admit = () => Promise.reject(failure(code));
+      await post("/v2/getServiceForFunction", hello);
+    }
+    expect((await registry.metrics()).split("\n")).toContain(
+      `fission_executor_specializations_rejected_total{${LABELS}} 2`,
+    );
+  });
+
+  it("add up the functions beyond the limit, and give a deleted one's place to the next", async () => {
+    const { executor, lines } = observed({ maxFunctions: 2 });
+    const named = (name: string) => ({ ...fn, name, uid: name });
+    const startAll = (...names: string[]) =>
+      names.forEach((it) => executor.events.emit("coldStart", { ...start, function: named(it) }));
+    const name = "fission_function_cold_starts_total";
+    const starts = async () => (await lines()).filter((it) => it.startsWith(name));
+    startAll("a", "b", "c", "d", "a:v1");
+    expect(await starts()).toEqual([
+      `${name}{${labelsOf("a")}} 2`,
+      `${name}{${labelsOf("b")}} 1`,
+      `${name}{${OTHER}} 2`,
+    ]);
+
+    for (const it of ["a", "c"]) executor.events.emit("functionRemoved", { function: named(it) });
+    startAll("e", "f");
+    expect(await starts()).toEqual([
+      `${name}{${labelsOf("b")}} 1`,
+      `${name}{${OTHER}} 3`,
+      `${name}{${labelsOf("e")}} 1`,
+    ]);
+  });
+
+  it("grow no further with more functions and Environments, in any metric", async () => {
+    const scrapeOf = async (count: number) => {
+      const { executor, lines } = observed({ maxFunctions: 3 });
+      const all = Array.from({ length: count }, (_, i) => ({ ...fn, name: `n${i}`, uid: `u${i}` }));
+      const strategy = "poolmgr";
+      executor.view = {
+        functions: all.map((it) => ({
+          ...it,
+          strategy,
+          starting: 0,
+          waiting: 1,
+          warmFloor: 1,
+          services: [],
+        })),
+        pools: all.map((environment) => ({ strategy, environment, size: 1, waiting: 0, pods: [] })),
+      };
+      for (const it of all) {
+        executor.events.emit("coldStart", { ...start, function: it, forWarmFloor: true });
+        executor.events.emit("coldStart", {
+          ...start,
+          function: it,
+          error: failure("load_failed"),
+        });
+        executor.events.emit("serviceRemoved", {
+          state: { ...state, function: it },
+          reason: "idle",
+        });
+        executor.events.emit("warmWindowChanged", { function: it, size: 1 });
+      }
+      return lines();
+    };
+    const many = await scrapeOf(2500);
+    expect(many).toHaveLength((await scrapeOf(4)).length);
+    expect(many).toEqual(
+      expect.arrayContaining([
+        "fnexec_queue_depth 2500",
+        `fnexec_function_queue_depth{${OTHER}} 2497`,
+        `fission_function_running_seconds_count{${OTHER}} 2497`,
+        'fnexec_pool_size{strategy="poolmgr",environment_name="(other)",environment_namespace="(other)"} 2497',
+      ]),
+    );
+  });
+
+  it.each([-1, 1.5, NaN, "9"])("refuse maxFunctions: %o", (maxFunctions) => {
+    expect(() => observed({ maxFunctions } as MetricsOptions)).toThrow(/maxFunctions/);
+  });
+
   it("read pools, queues and watches at each scrape", async () => {
     const { executor, lines } = observed();
     const environment = { namespace: "default", name: "node" };
@@ -105,5 +232,6 @@ describe("metrics", () => {
     );
     executor.view = {};
     expect((await lines()).filter((line) => /hello|"node"/.test(line))).toEqual([]);
+    expect(await lines()).toContain("fnexec_queue_depth 0");
   });
 });

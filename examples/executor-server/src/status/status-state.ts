@@ -1,6 +1,6 @@
 import { keyOf } from "@fnexec/core";
 import type { Executor, ExecutorSnapshot, FunctionSnapshot } from "@fnexec/core";
-import { forEachYielding } from "@fnexec/core/internal";
+import { forEachYielding, lazySnapshotOf } from "@fnexec/core/internal";
 
 /** The page asks each second, and shows fewer than this. */
 const MAX_FUNCTIONS = 1000;
@@ -24,7 +24,7 @@ export interface StatusState extends ExecutorSnapshot {
  * and among them the failing ones, then those that have something running.
  */
 export async function statusState(executor: Executor, filter: string): Promise<StatusState> {
-  const snapshot = executor.snapshot();
+  const snapshot = lazySnapshotOf(executor);
   const matches = (fn: FunctionSnapshot): boolean => !filter || keyOf(fn).includes(filter);
   let omitted: Omitted | undefined;
   const omit = (fn: FunctionSnapshot): void => {

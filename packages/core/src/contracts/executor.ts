@@ -4,7 +4,7 @@ import type { Unsubscribe } from "../ports/watch-cache.js";
 import type { PodClient } from "./pod-client.js";
 import type { FunctionId, ServiceControl } from "./service-control.js";
 import type { ObjectIdentity } from "../resources/object.js";
-import type { ExecutorSnapshot } from "./snapshot.js";
+import type { ExecutorSnapshot, LazySnapshot } from "./snapshot.js";
 
 export interface AcquireOptions {
   /** Aborting rejects with the signal's reason. A load that has begun goes on. */
@@ -140,4 +140,6 @@ export interface Executor extends FunctionClient, PodClient {
     listener: (event: ExecutorEvents[Name]) => void,
   ): Unsubscribe;
   snapshot(): ExecutorSnapshot;
+  /** The same, for a reader that yields to the event loop between functions because there are many. */
+  lazySnapshot?(): LazySnapshot;
 }

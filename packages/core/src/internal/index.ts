@@ -29,5 +29,6 @@ export {
   variableValueProblem,
 } from "./variable-rules.js";
 export type { Variables } from "./variable-rules.js";
+export { lazySnapshotOf } from "./lazy-snapshot.js";
 export { forEachYielding, yieldToEventLoop } from "./yielding.js";
 export { directoryOf, mountPathProblem } from "./mount-paths.js";

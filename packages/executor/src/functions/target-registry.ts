@@ -63,6 +63,11 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
     return [...this.#byUid.values()].map(({ revision }) => revision);
   }
 
+  /** May be iterated in steps. A target that is removed before its turn is left out. */
+  *values(): Generator<Revision> {
+    for (const { revision } of this.#byUid.values()) yield revision;
+  }
+
   /** Aborts when the target is removed. */
   lifetimeOf(uid: string): AbortSignal | undefined {
     return this.#byUid.get(uid)?.lifetime.signal;

@@ -1,6 +1,13 @@
 import { executorTypeOf } from "@fnexec/core";
-import type { ExecutorSnapshot, NamespacedName, ServiceSnapshot, ServiceState } from "@fnexec/core";
+import type {
+  FunctionSnapshot,
+  LazySnapshot,
+  NamespacedName,
+  ServiceSnapshot,
+  ServiceState,
+} from "@fnexec/core";
 import { callSafely } from "@fnexec/core/internal";
+import type { Revision } from "../functions/revision.js";
 import type { TermParts } from "./term-wiring.js";
 
 type Described = Pick<
@@ -9,7 +16,7 @@ type Described = Pick<
 >;
 
 /** A term's part of a snapshot. */
-export function describeTerm(parts: Described): Pick<ExecutorSnapshot, "pools" | "functions"> {
+export function describeTerm(parts: Described): Pick<LazySnapshot, "pools" | "functions"> {
   const { targets, services, floors, expiries, status, catalog, instances, events } = parts;
   const describeService = (state: ServiceState): ServiceSnapshot => {
     const { service, address, generation, affinityKey, leases, draining, pinned, lastUsedAt } =
@@ -37,7 +44,13 @@ export function describeTerm(parts: Described): Pick<ExecutorSnapshot, "pools" |
     const aliases = callSafely(() => catalog.listAliases(fn), warn);
     return aliases?.length ? aliases : undefined;
   };
-  const functions = targets.all().map(({ function: identity, fn, generation, group, refusal }) => ({
+  const describeFunction = ({
+    function: identity,
+    fn,
+    generation,
+    group,
+    refusal,
+  }: Revision): FunctionSnapshot => ({
     ...identity,
     generation,
     strategy: executorTypeOf(fn),
@@ -50,6 +63,9 @@ export function describeTerm(parts: Described): Pick<ExecutorSnapshot, "pools" |
     waiting: services.cache.waiting(identity.uid),
     services: services.cache.ofFunction(identity.uid).map(describeService),
     failure: refusal ?? status.failureOf(identity.uid),
-  }));
-  return { pools, functions };
+  });
+  function* functions(): Generator<FunctionSnapshot> {
+    for (const revision of targets.values()) yield describeFunction(revision);
+  }
+  return { pools, functions: functions() };
 }
