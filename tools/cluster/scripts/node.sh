@@ -93,6 +93,9 @@ inside() {
   ip route add 10.96.0.0/16 dev cni0
   sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1 \
     net.ipv6.conf.all.disable_ipv6=1 net.ipv6.conf.default.disable_ipv6=1
+  # Services are routed back onto the bridge, so each packet would earn its pod an ICMP redirect. Those
+  # use up the kernel's ICMP quota, and a Service with no pods would then time out instead of refusing.
+  sysctl -qw net.ipv4.conf.all.send_redirects=0 net.ipv4.conf.cni0.send_redirects=0
 
   "$@" &
   wait $! # Also reaps orphans.
