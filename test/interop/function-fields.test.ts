@@ -1,5 +1,5 @@
 import { kinds } from "@fnexec/core";
-import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { Functions, sourceFile } from "./fission/functions.ts";
 import { Installation, PATIENTLY } from "./fission/installation.ts";
 import { FUNCTION_NAMESPACE as namespace } from "./fission/manifests.ts";
@@ -14,15 +14,15 @@ const WITH_STATE = [
 ];
 
 describeGiven(["newer"], "the fields that Functions gained after v1.27.0", () => {
-  let fission, functions;
+  let fission, replacement, functions;
+  const executor = () =>
+    replacement.deployment({ EXECUTOR_PROVISIONED_CONCURRENCY_ENABLED: "true" });
 
   beforeAll(async () => {
     fission = await Installation.start();
     await fission.upgrade(...WITH_STATE);
-    const replacement = await Replacement.prepare(fission);
-    await fission.rollOut(
-      replacement.deployment({ EXECUTOR_PROVISIONED_CONCURRENCY_ENABLED: "true" }),
-    );
+    replacement = await Replacement.prepare(fission);
+    await fission.rollOut(executor());
     await fission.rollOut(fission.deployment("router"));
     functions = new Functions(fission);
     await functions.createEnvironments();
@@ -42,7 +42,7 @@ describeGiven(["newer"], "the fields that Functions gained after v1.27.0", () =>
     await functions.route(name, "--function", name);
   }
 
-  it("provisionedConcurrency loads pods before any request, and replaces a lost one", async () => {
+  describe("provisionedConcurrency", () => {
     const fn = { name: "warm", type: "poolmgr", language: "python" };
     const warmPods = async () =>
       (await functions.pods("functionName=warm,fission.io/provisioned=true")).map(
@@ -50,43 +50,77 @@ describeGiven(["newer"], "the fields that Functions gained after v1.27.0", () =>
       );
     const status = async () =>
       (await fission.node.kube.get(kinds.Function, { namespace, name: fn.name })).status;
+    const metric = (name) => replacement.metric(`fission_provisioned_${name}`, '"warm"');
     const condition = (reason) =>
       expect.arrayContaining([expect.objectContaining({ type: "Provisioned", reason })]);
 
-    await functions.create(fn, "--provisioned-concurrency", "2");
+    async function untilWarm(count) {
+      await expect.poll(warmPods, PATIENTLY).toHaveLength(count);
+      await expect.poll(status, PATIENTLY).toMatchObject({
+        provisionedReady: count,
+        provisionedTarget: count,
+        conditions: condition("ProvisionedSatisfied"),
+      });
+      return warmPods();
+    }
 
-    await expect.poll(status, PATIENTLY).toMatchObject({
-      provisionedReady: 2,
-      provisionedTarget: 2,
-      conditions: condition("ProvisionedSatisfied"),
+    it("loads pods before any request, and shows them in labels, status and metrics", async () => {
+      await functions.create(fn, "--provisioned-concurrency", "2");
+
+      const pods = await untilWarm(2);
+
+      expect(await Promise.all(["target", "ready"].map(metric))).toEqual([2, 2]);
+      expect(await metric("eager_specializations_total")).toBe(2);
+      expect(pods).toContain((await firstCall(fn.name)).pod);
     });
-    await expect.poll(warmPods, PATIENTLY).toHaveLength(2);
-    const pods = await warmPods();
-    expect(pods).toContain((await firstCall(fn.name)).pod);
 
-    await fission.node.kube.delete(kinds.Pod, { namespace, name: pods[0] });
-    await expect.poll(warmPods, PATIENTLY).toHaveLength(2);
+    it("replaces a lost pod, and keeps the other", async () => {
+      const [lost, other] = await warmPods();
 
-    await fission.cli("fn", "update", "--name", fn.name, "--provisioned-concurrency", "0");
-    await expect.poll(warmPods, PATIENTLY).toEqual([]);
-    await expect
-      .poll(status, PATIENTLY)
-      .toMatchObject({ conditions: condition("ProvisionedDisabled") });
+      await fission.node.kube.delete(kinds.Pod, { namespace, name: lost });
+
+      const pods = await untilWarm(2);
+      expect(pods).toContain(other);
+      expect(pods).not.toContain(lost);
+    });
+
+    it("keeps its pods through a restart of the executor", async () => {
+      const pods = await warmPods();
+
+      await fission.remove("executor");
+      await fission.rollOut(executor());
+
+      await expect.poll(() => metric("ready"), PATIENTLY).toBe(2);
+      expect(await untilWarm(2)).toEqual(pods);
+    });
+
+    it("follows an open window, even below the base", async () => {
+      const always = {
+        name: "always",
+        start: "CRON_TZ=UTC 0/5 * * * *",
+        duration: "1h",
+        target: 1,
+      };
+
+      await functions.patch(fn.name, { provisionedConcurrency: { windows: [always] } });
+
+      await untilWarm(1);
+      expect(await status()).toMatchObject({ provisionedSpecTarget: 2 });
+    });
+
+    it("lets go of its pods when the field is removed", async () => {
+      await functions.patch(fn.name, { provisionedConcurrency: null });
+
+      await expect.poll(warmPods, PATIENTLY).toEqual([]);
+      await expect
+        .poll(status, PATIENTLY)
+        .toMatchObject({ conditions: condition("ProvisionedDisabled") });
+      await functions.delete(fn);
+    });
   });
 
-  /** The CLI has no flag for this field. */
-  async function mountSecret(name) {
-    const secrets = [{ namespace, name: "password", mountPath: "app/login" }];
-    const patch = JSON.stringify({ spec: { secrets } });
-    await fission.node.kubectl([
-      "patch",
-      "functions.fission.io",
-      name,
-      "--type=merge",
-      "-p",
-      patch,
-    ]);
-  }
+  const mountSecret = (name) =>
+    functions.patch(name, { secrets: [{ namespace, name: "password", mountPath: "app/login" }] });
 
   it("mountPath decides where a pool's fetcher writes a Secret", async () => {
     await create("mounted", "settings.cjs");
@@ -126,6 +160,17 @@ describeGiven(["newer"], "the fields that Functions gained after v1.27.0", () =>
     await expect
       .poll(() => call("variables"), PATIENTLY)
       .toMatchObject({ variables: { COLOUR: "blue" } });
+  });
+
+  it("env and mountPath reach a container function", async () => {
+    await functions.create({ name: "image", type: "container" });
+
+    await functions.patch("image", { env: [{ name: "PLAIN", value: "text" }] });
+    await mountSecret("image");
+
+    await expect
+      .poll(() => call("image"), PATIENTLY)
+      .toMatchObject({ plain: "text", file: "first", secret: "first" });
   });
 
   describeGiven(["chart"], "with Fission's state service", () => {

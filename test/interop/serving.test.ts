@@ -53,21 +53,7 @@ describe.each(["on", "off"])("behind Fission's router, with EndpointSlices %s", 
     return load;
   }
 
-  async function executorCalls(path) {
-    const address = await fission.kubectl(
-      "get",
-      "pods",
-      "-l",
-      "svc=executor",
-      "-o",
-      "jsonpath={..podIP}",
-    );
-    const metrics = await (await fetch(`http://${address}:8080/metrics`)).text();
-    const lines = metrics
-      .split("\n")
-      .filter((it) => it.startsWith("http_requests_total") && it.includes(path));
-    return lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
-  }
+  const executorCalls = (path) => replacement.metric("http_requests_total", path);
 
   it.each(BUSY)("serves $name, and says so in its status", async (fn) => {
     await functions.create(fn);
@@ -168,6 +154,9 @@ describe.each(["on", "off"])("behind Fission's router, with EndpointSlices %s", 
   it("retires idle pods, spares those in use, and starts new ones on demand", async () => {
     // The router reports use up to 5 s late.
     const idleSoon = ["--idletimeout", "10"];
+    // Without EndpointSlices, the router keeps a Deployment's address for 60 s. In that time it does
+    // not ask the executor again, even if the address refuses, so nothing would wake the Deployment.
+    const toZero = ["--idletimeout", slices === "on" ? "10" : "60", "--minscale", "0"];
     const inUse = { name: "in-use", type: "poolmgr", language: "python" };
     await functions.create(inUse, ...idleSoon);
     const { pod } = await firstCall(inUse.name);
@@ -177,8 +166,7 @@ describe.each(["on", "off"])("behind Fission's router, with EndpointSlices %s", 
       IDLE.map(async (fn) => {
         await functions.create(
           fn,
-          ...idleSoon,
-          ...(fn.type === "poolmgr" ? [] : ["--minscale", "0", "--maxscale", "1"]),
+          ...(fn.type === "poolmgr" ? idleSoon : [...toZero, "--maxscale", "1"]),
         );
         return (await firstCall(fn.name)).pod;
       }),

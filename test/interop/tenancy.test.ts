@@ -1,5 +1,5 @@
 import { kinds } from "@fnexec/core";
-import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { sourceFile } from "./fission/functions.ts";
 import { IMAGES } from "./fission/images.ts";
 import { Installation, PATIENTLY } from "./fission/installation.ts";
@@ -23,49 +23,98 @@ describeGiven(["chart"], "a namespace that is made while the executor runs", () 
     await fission.upgrade();
   });
 
-  async function createFunctions(namespace) {
-    const cli = (...args) => fission.cliIn(namespace, ...args);
-    const runtime = ["--image", IMAGES.pythonEnv, "--poolsize", "1", "--graceperiod", "1"];
-    await cli("env", "create", "--name", "python", ...runtime);
-    const names = [];
-    for (const type of ["poolmgr", "newdeploy"]) {
-      const name = `${namespace}-${type}`;
-      const code = ["--env", "python", "--code", sourceFile("hello.py")];
-      await cli("fn", "create", "--name", name, "--executortype", type, ...code);
-      await cli("route", "create", "--name", name, "--function", name, "--url", `/${name}`);
-      names.push(name);
-    }
-    return names;
-  }
-
-  const executorPods = () =>
+  const executorContainers = () =>
     fission.kubectl("get", "pods", "-l", "svc=executor", "-o", "jsonpath={..containerID}");
 
-  it.for(["dynamic", "cluster"])("is served with its own key in the mode %s", async (mode) => {
-    const { kube, kubectl, createNamespace, deleteNamespace } = fission.node;
-    await fission.upgrade(`tenancy.mode=${mode}`);
-    await fission.rollOut(replacement.deployment());
-    await fission.rollOut(fission.deployment("router"));
-    const executor = await executorPods();
-    const namespace = await createNamespace(mode);
-    const names = await createFunctions(namespace);
+  describe.each(["dynamic", "cluster"])("in the mode %s", (mode) => {
+    const names = ["poolmgr", "newdeploy"].map((type) => `${mode}-${type}`);
+    let namespace, executor;
 
-    if (mode === "dynamic") {
-      expect((await kube.list(kinds.Deployment, { namespace })).items).toEqual([]);
-      await fission.cliIn(namespace, "tenant", "enable");
+    const cli = (...args) => fission.cliIn(namespace, ...args);
+    const list = async (kind) => (await fission.node.kube.list(kind, { namespace })).items;
+
+    function setSecret(WORD) {
+      const metadata = { namespace, name: "password" };
+      return fission.apply([{ apiVersion: "v1", kind: "Secret", metadata, stringData: { WORD } }]);
     }
 
-    for (const name of names) await expect.poll(() => call(name), PATIENTLY).toHaveProperty("pod");
-    const { pod: name } = await call(names[0]);
-    const { metadata } = await kube.get(kinds.Pod, { namespace, name });
-    expect(metadata.annotations).toMatchObject({ "fission.io/auth-key-scheme": "namespace" });
+    async function untilAllAnswer(secret) {
+      for (const name of names) {
+        await expect.poll(() => call(name), PATIENTLY).toMatchObject({ secret });
+      }
+    }
 
-    const all = "httptriggers.fission.io,functions.fission.io,environments.fission.io";
-    await kubectl(["delete", all, "--all", "--namespace", namespace, "--timeout=2m"]);
-    const deployments = async () => (await kube.list(kinds.Deployment, { namespace })).items;
-    await expect.poll(deployments, PATIENTLY).toEqual([]);
-    if (mode === "dynamic") await fission.cliIn(namespace, "tenant", "disable");
-    await deleteNamespace(namespace);
-    expect(await executorPods()).toBe(executor);
+    beforeAll(async () => {
+      await fission.upgrade(`tenancy.mode=${mode}`);
+      await fission.rollOut(replacement.deployment());
+      await fission.rollOut(fission.deployment("router"));
+      executor = await executorContainers();
+      namespace = await fission.node.createNamespace(mode);
+      await setSecret("first");
+      const runtime = ["--image", IMAGES.pythonEnv, "--poolsize", "1", "--graceperiod", "1"];
+      await cli("env", "create", "--name", "python", ...runtime);
+      for (const name of names) {
+        const code = ["--env", "python", "--code", sourceFile("handler.py")];
+        const type = ["--executortype", name.split("-")[1]];
+        await cli("fn", "create", "--name", name, "--secret", "password", ...code, ...type);
+        await cli("route", "create", "--name", name, "--function", name, "--url", `/${name}`);
+      }
+    });
+
+    afterAll(() => fission.node.deleteNamespace(namespace));
+
+    it("is served once it is a tenant", async () => {
+      if (mode === "dynamic") {
+        expect(await list(kinds.Deployment)).toEqual([]);
+        await cli("tenant", "enable");
+      }
+
+      await untilAllAnswer("first");
+    });
+
+    it("has fetchers that hold its own key, and answer nobody who lacks that", async () => {
+      for (const name of names) {
+        const { pod } = await call(name);
+        const { spec, status } = await fission.node.kube.get(kinds.Pod, { namespace, name: pod });
+        const { env } = spec.containers.find((it) => it.name === "fetcher");
+        const key = env.find((it) => it.name === "FISSION_FETCHER_KEY").valueFrom.secretKeyRef;
+        const unsigned = { method: "POST", body: "{}" };
+
+        expect(key.optional).toBe(false);
+        expect((await fetch(`http://${status.podIP}:8000/specialize`, unsigned)).status).toBe(401);
+      }
+    });
+
+    it("has its pods replaced when a Secret changes", async () => {
+      await setSecret("second");
+
+      await untilAllAnswer("second");
+    });
+
+    it.runIf(mode === "dynamic")("loses nothing by leaving, and can join again", async () => {
+      const uids = async () => (await list(kinds.Deployment)).map((it) => it.metadata.uid);
+      const before = await uids();
+
+      await cli("tenant", "disable", "--force");
+      await expect.poll(() => replacement.debugInfo(), PATIENTLY).not.toContain(names[0]);
+      const tenants = () =>
+        fission.kubectl("get", "fissiontenants", "-o", "jsonpath={..namespace}");
+      await expect.poll(tenants, PATIENTLY).not.toContain(namespace);
+      await cli("tenant", "enable");
+      await setSecret("third");
+
+      await untilAllAnswer("third");
+      expect(await uids()).toEqual(before);
+    });
+
+    it("is left empty when its functions go, by an executor that never restarted", async () => {
+      const all = "httptriggers.fission.io,functions.fission.io,environments.fission.io";
+
+      await fission.node.kubectl(["delete", all, "--all", "-n", namespace, "--timeout=2m"]);
+
+      await expect.poll(() => list(kinds.Deployment), PATIENTLY).toEqual([]);
+      await expect.poll(() => list(kinds.Service), PATIENTLY).toEqual([]);
+      expect(await executorContainers()).toBe(executor);
+    });
   });
 });

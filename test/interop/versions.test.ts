@@ -97,6 +97,38 @@ describeGiven(["newer"], "functions whose versions Fission's executor is serving
     expect(await versionsInAnswers(aliasOf(fn))).toEqual(["v1"]);
   });
 
+  it.for(FUNCTIONS)("share an alias's calls by its weight: $type", async (fn) => {
+    const split = ["--secondary-version", `${fn.name}-v2`, "--weight", "50"];
+    const update = (...flags) => fission.cli("alias", "update", "--name", aliasOf(fn), ...flags);
+    const versions = async () => (await versionsInAnswers(aliasOf(fn))).sort();
+
+    await update(...split);
+    await expect.poll(versions, PATIENTLY).toEqual(["v1", "v2"]);
+
+    await update("--clear-weight");
+    await expect.poll(versions, PATIENTLY).toEqual(["v1"]);
+  });
+
+  it.for(FUNCTIONS)("are found by version with Fission's CLI: $type", async (fn) => {
+    const [aliased, live] = [await call(aliasOf(fn)), await call(fn.name)];
+
+    const listing = await fission.cli("fn", "pods", "--name", fn.name, "--alias", aliasOf(fn));
+
+    expect(listing).toContain(aliased.pod);
+    expect(listing).not.toContain(live.pod);
+  });
+
+  it("refuse a version that does not exist", async () => {
+    const [fn] = await functions.list(kinds.Function);
+    fn.metadata.labels = { "fission.io/function-version": `${fn.metadata.name}-v9` };
+    const path = "/v2/getServiceForFunction";
+
+    const response = await replacement.request({ method: "POST", path, body: JSON.stringify(fn) });
+
+    expect(response.status).toBe(404);
+    expect(await response.text()).toContain(`${fn.metadata.name}-v9`);
+  });
+
   it("lose all that a version had when it is deleted", async () => {
     const names = FUNCTIONS.map(({ name }) => `${name}-v2`);
     const objects = () => functions.objects(`fission.io/function-version in (${names.join()})`);

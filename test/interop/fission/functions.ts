@@ -92,6 +92,11 @@ export class Functions {
     ]);
   }
 
+  /** Sets fields of a function's spec for which the CLI has no flag. */
+  async patch(name: string, spec: object): Promise<void> {
+    await this.#fission.node.kube.patch(kinds.Function, { namespace, name }, { spec });
+  }
+
   async delete({ name }: TestFunction): Promise<void> {
     await this.#fission.cli("route", "delete", "--name", name);
     await this.#fission.cli("fn", "delete", "--name", name);

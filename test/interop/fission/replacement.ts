@@ -62,12 +62,24 @@ export class Replacement {
 
   /** The running executor's state, as JSON. */
   async debugInfo(): Promise<string> {
+    return (await this.request({ method: "GET", path: "/v2/debugInfo" })).text();
+  }
+
+  /** Calls the running executor as Fission's router does. */
+  async request(content: { method: string; path: string; body?: string }): Promise<Response> {
     const name = { namespace: SYSTEM_NAMESPACE, name: "fission-internal-auth" };
     const { data } = await this.#fission.node.kube.get(kinds.Secret, name);
-    const key = deriveSigningKey(atob(data?.secret ?? ""), "executor");
-    const path = "/v2/debugInfo";
-    const headers = signRequest(key, { method: "GET", path });
-    return (await fetch(this.#fission.urlOf("executor") + path, { headers })).text();
+    const headers = signRequest(deriveSigningKey(atob(data?.secret ?? ""), "executor"), content);
+    return fetch(this.#fission.urlOf("executor") + content.path, { ...content, headers });
+  }
+
+  /** The sum of the running executor's series that have this name, and `label` among their labels. */
+  async metric(name: string, label: string): Promise<number> {
+    const podIp = ["-l", "svc=executor", "-o", "jsonpath={..podIP}"];
+    const address = await this.#fission.kubectl("get", "pods", ...podIp);
+    const page = await (await fetch(`http://${address}:8080/metrics`)).text();
+    const lines = page.split("\n").filter((it) => it.startsWith(`${name}{`) && it.includes(label));
+    return lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   }
 
   /** Runs `--plan` from outside the cluster, with the variables of the executor that runs now. */

@@ -1,9 +1,10 @@
+import glob
 import socket
 import time
 
 from flask import request
 
-with open("/secrets/default/password/WORD") as file:
+with open(glob.glob("/secrets/*/password/WORD")[0]) as file:
     SECRET = file.read()
 
 
