@@ -106,6 +106,20 @@ it("follows its windows, in their time zone", async () => {
   expect(counts).toEqual([1, 3, 3, 0, 1]);
 });
 
+it.for(["CRON_TZ=UTC 0/15 * * * *", "@every 15m", "@every 14m60s"])(
+  "reads %s, which Fission's webhook accepts",
+  async (start) => {
+    const app = await startWarm(warm(1, [{ start, duration: "5m", target: 2 }]));
+    const kept = [];
+    await app.clock.advance(60_000);
+    for (let step = 0; step < 4; step++) {
+      kept.push(app.executor.snapshot().functions[0].warmFloor);
+      await app.clock.advance(300_000);
+    }
+    expect(kept).toEqual([2, 1, 1, 2]);
+  },
+);
+
 const window = { start: "0 8 * * *", duration: "1h", target: 1 };
 it.for([
   [2, "spec.provisionedConcurrency"],
@@ -123,6 +137,10 @@ it.for([
   ],
   [
     { windows: [{ ...window, start: "CRON_TZ=Mars/Olympus 0 8 * * *" }] },
+    "spec.provisionedConcurrency.windows[0].start",
+  ],
+  [
+    { windows: [{ ...window, start: "@every day" }] },
     "spec.provisionedConcurrency.windows[0].start",
   ],
   [{ windows: [{ ...window, target: 0.5 }] }, "spec.provisionedConcurrency.windows[0].target"],

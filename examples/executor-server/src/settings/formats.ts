@@ -1,5 +1,5 @@
 import { parseLabelSelector, parseQuantity } from "@fnexec/core";
-import { isDnsLabel, isDnsSubdomain, quote } from "@fnexec/core/internal";
+import { isDnsLabel, isDnsSubdomain, quote, parseGoDuration } from "@fnexec/core/internal";
 import { UsageError } from "./usage-error.js";
 
 /** One kind of value that a flag or a variable takes. */
@@ -67,18 +67,10 @@ export function oneOf<const T extends string>(...choices: T[]): Format<T> {
   };
 }
 
-const UNIT_MS = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const DURATION_PART = /(\d+(?:\.\d+)?)(ns|us|µs|ms|s|m|h)/gy;
-
 /** Reads Go's notation for durations, and gives milliseconds. */
 export const durationMs: Format<number> = {
   expected: "a duration such as 30s or 1m30s",
-  parse(it) {
-    if (it === "0") return 0;
-    const parts = [...it.matchAll(DURATION_PART)];
-    if (parts.length === 0 || parts.map(([part]) => part).join("") !== it) return undefined;
-    return parts.reduce((sum, [, n, unit]) => sum + +n! * UNIT_MS[unit as keyof typeof UNIT_MS], 0);
-  },
+  parse: parseGoDuration,
 };
 
 export const positiveDurationMs: Format<number> = {

@@ -31,4 +31,5 @@ export {
 export type { Variables } from "./variable-rules.js";
 export { lazySnapshotOf } from "./lazy-snapshot.js";
 export { forEachYielding, yieldToEventLoop } from "./yielding.js";
+export { parseGoDuration } from "./go-duration.js";
 export { directoryOf, mountPathProblem } from "./mount-paths.js";

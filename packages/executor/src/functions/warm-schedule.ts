@@ -1,15 +1,15 @@
 import { describeObject, invalidSpec, messageOf } from "@fnexec/core";
 import type { FunctionResource, ProvisionedWindow } from "@fnexec/core";
-import { wholeNumber } from "@fnexec/core/internal";
+import { parseGoDuration, wholeNumber } from "@fnexec/core/internal";
 import { Cron } from "croner";
 
 const FIELD = "spec.provisionedConcurrency";
 const MAX_WINDOWS = 32;
 const MAX_CRON_LENGTH = 256;
 const CRON = /^(?:(?:CRON_)?TZ=(\S+) +)?([^:]+)$/;
-const DURATION = /^([1-9]\d{0,11})(ns|us|µs|ms|s|m|h)$/;
-const UNIT_MS = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const LONGEST_WINDOW_MS = 366 * 24 * UNIT_MS.h;
+const DURATION = /^[1-9]\d{0,11}(ns|us|µs|ms|s|m|h)$/;
+const EVERY = "@every ";
+const LONGEST_WINDOW_MS = 366 * 24 * 3_600_000;
 const targetProblem = wholeNumber(0, 10_000);
 
 /** Gives the first start after a time. */
@@ -36,8 +36,8 @@ export function scheduleOf({ metadata, spec }: FunctionResource): WarmSchedule |
   };
   const readWindow = (window: ProvisionedWindow, index: number): Window => {
     const at = `.windows[${index}]`;
-    const [, amount, unit = "ms"] = DURATION.exec(String(window?.duration)) ?? [];
-    const durationMs = Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS];
+    const duration = String(window?.duration);
+    const durationMs = DURATION.test(duration) ? parseGoDuration(duration)! : NaN;
     check(
       `${at}.duration`,
       !(durationMs <= LONGEST_WINDOW_MS) && "must be like 90m or 8h, and a year at most",
@@ -81,8 +81,18 @@ function parseCron(text: string): Starts {
   const isText = typeof text === "string" && text.length <= MAX_CRON_LENGTH;
   const [, timezone, pattern] = (isText && CRON.exec(text.trim())) || [];
   if (!pattern) throw new Error('must be a cron expression, such as "0 8 * * 1-5"');
-  const cron = new Cron(pattern, { timezone });
+  if (pattern.startsWith(EVERY)) return parseInterval(pattern.slice(EVERY.length));
+  // Fission's webhook accepts `5/15` for `5-59/15`.
+  const cron = new Cron(pattern, { timezone, sloppyRanges: true });
   // An unknown time zone shows only when the expression is used.
   cron.nextRun(new Date(0));
   return (after) => cron.nextRun(new Date(after))?.getTime() ?? Infinity;
+}
+
+/** The starts are multiples of the interval since the epoch, so that a restart does not move them. */
+function parseInterval(text: string): Starts {
+  const givenMs = parseGoDuration(text);
+  if (givenMs === undefined) throw new Error('must be like "@every 1h30m"');
+  const intervalMs = Math.max(1000, Math.round(givenMs));
+  return (after) => (Math.floor(after / intervalMs) + 1) * intervalMs;
 }
