@@ -2,16 +2,16 @@
 import { afterAll, beforeAll, describe, it } from "vitest";
 import { upstreamVersions } from "../../../tools/bench/src/rig/contenders.ts";
 import { OURS } from "../../../tools/bench/src/row.ts";
-import type { Samples } from "../../../tools/bench/src/row.ts";
+import type { Sample } from "../../../tools/bench/src/row.ts";
+import { IN_AN_APP, nodeColdStart } from "../../../tools/bench/src/rows/full-node.ts";
 import { Installation } from "../fission/installation.ts";
 import { Replacement } from "../fission/replacement.ts";
-import { report } from "./report.ts";
-import { nodeRows } from "./rows.ts";
+import { coldStartInApp } from "./in-an-app.ts";
+import { plan } from "./plan.ts";
+import { Report } from "./report.ts";
 import { Stage } from "./stage.ts";
 
-const quick = process.env.BENCH_QUICK === "1";
-const rows = nodeRows(quick);
-const results = new Map(rows.map((row) => [row, {} as Samples]));
+const report = new Report();
 let fission: Installation, replacement: Replacement, stage: Stage;
 
 const contenders = [
@@ -30,27 +30,40 @@ beforeAll(async () => {
   return () => stage.pods.stop();
 });
 
-afterAll(async () => {
-  const isMeasured = [...results.values()].some((samples) => Object.keys(samples).length > 0);
-  if (isMeasured) await report(results, quick);
-});
+afterAll(() => report.write());
 
-describe.each(contenders)("$name", ({ name, deployment }) => {
-  beforeAll(async () => {
-    await fission.rollOut(deployment());
-    await stage.createPool();
-    return () => stage.deletePool();
+async function record(rowId: string, contender: string, measure: () => Promise<Sample>) {
+  try {
+    await report.add(rowId, contender, await measure());
+  } catch (error) {
+    await report.add(rowId, contender, { broken: 1 });
+    console.error(await fission.describe());
+    throw error;
+  }
+}
+
+describe.each(Array.from({ length: plan.runs }, (_, run) => run))("run %i", (run) => {
+  describe.each(contenders)("$name", ({ name, deployment }) => {
+    beforeAll(async () => {
+      await fission.rollOut(deployment());
+      await stage.createPool();
+      return () => stage.deletePool();
+    });
+
+    it.for(plan.rows)("$id", async (row, { onTestFinished }) => {
+      onTestFinished(() => stage.deleteFunctions());
+      const phase = run / plan.runs;
+      await record(row.id, name, () => row.measure(stage, phase));
+      const { baseline } = row;
+      if (baseline && name === OURS) {
+        await record(row.id, baseline.name, () => baseline.measure(stage, phase));
+      }
+    });
   });
 
-  it.for(rows)("$id", async (row, { onTestFinished }) => {
-    onTestFinished(() => stage.deleteFunctions());
-    const samples = results.get(row)!;
-    try {
-      samples[name] = await row.measure(stage);
-    } catch (error) {
-      samples[name] = [{ broken: 1 }];
-      console.error(await fission.describe());
-      throw error;
-    }
+  describe.runIf(plan.rows.some(({ id }) => id === nodeColdStart.id))(IN_AN_APP, () => {
+    it(nodeColdStart.id, () =>
+      record(nodeColdStart.id, IN_AN_APP, () => coldStartInApp(fission.node, stage, plan.calls)),
+    );
   });
 });

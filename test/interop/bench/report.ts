@@ -1,34 +1,41 @@
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { describeMachine } from "../../../tools/bench/src/machine.ts";
-import { replaceSection } from "../../../tools/bench/src/report/page-section.ts";
-import { saveMeasurement } from "../../../tools/bench/src/report/result-store.ts";
-import { detailTable } from "../../../tools/bench/src/report/tables.ts";
-import type { Samples } from "../../../tools/bench/src/row.ts";
+import { loadResults, saveMeasurement } from "../../../tools/bench/src/report/result-store.ts";
+import { detailTable, targetTable } from "../../../tools/bench/src/report/tables.ts";
+import { writeReport } from "../../../tools/bench/src/report/write-report.ts";
+import type { Sample, Samples } from "../../../tools/bench/src/row.ts";
+import { ROWS } from "../../../tools/bench/src/rows/all-rows.ts";
+import { NODE_ROWS } from "../../../tools/bench/src/rows/full-node.ts";
 import { inputs } from "../fission/inputs.ts";
-import type { NodeRow } from "./rows.ts";
+import { plan } from "./plan.ts";
 
-const DOCS = fileURLToPath(new URL("../../../docs", import.meta.url));
-const MARKS = {
-  begin: "<!-- full node: written by npm run bench:node -->",
-  end: "<!-- end of full node -->",
-};
+const RESULTS_DIR = join(plan.out, "benchmarks");
+const PAGE = join(plan.out, "benchmarks.md");
+const SETTING = inputs.chart ? "Fission's chart" : "the chart's settings";
 
-/** Saves the rows as JSON and on the page: in `docs`, or with `quick` in a temporary folder. */
-export async function report(results: Map<NodeRow, Samples>, quick: boolean): Promise<void> {
-  const out = quick ? join(tmpdir(), "fnexec-bench") : DOCS;
-  const setting = inputs.chart ? "Fission's chart" : "the chart's settings";
-  const origin = { measuredAt: new Date().toISOString(), machine: describeMachine(), quick };
-  const blocks: string[] = [];
-  for (const [row, samples] of results) {
-    const measurement = { ...origin, samples };
-    await saveMeasurement(join(out, "benchmarks"), row.id, setting, measurement);
-    blocks.push(`**${row.work}**`, detailTable(row, { [setting]: measurement }));
+/** Saves each run as it ends, so that a benchmark that is stopped keeps what it has measured. */
+export class Report {
+  /** By the row's id. */
+  readonly #samples = new Map<string, Samples>();
+
+  async add(rowId: string, contender: string, sample: Sample): Promise<void> {
+    const samples = this.#samples.get(rowId) ?? {};
+    this.#samples.set(rowId, samples);
+    (samples[contender] ??= []).push(sample);
+    const origin = { measuredAt: new Date().toISOString(), machine: describeMachine() };
+    await saveMeasurement(RESULTS_DIR, rowId, SETTING, { ...origin, quick: plan.quick, samples });
   }
-  blocks.push(`Measured on ${origin.measuredAt.slice(0, 10)}: ${origin.machine}.`);
 
-  const page = join(out, quick ? "full-node.md" : "benchmarks.md");
-  console.log([...blocks, `See ${page}`].join("\n\n"));
-  await replaceSection(page, MARKS, blocks);
+  /** Rewrites the page, and prints the rows that were measured. */
+  async write(): Promise<void> {
+    if (this.#samples.size === 0) return;
+    await writeReport(ROWS, RESULTS_DIR, PAGE);
+    const results = await loadResults(RESULTS_DIR);
+    const blocks = NODE_ROWS.filter(({ id }) => this.#samples.has(id)).flatMap((row) => [
+      row.work,
+      targetTable(row, results),
+      detailTable(row, results[row.id]!),
+    ]);
+    console.log([...blocks, `See ${PAGE}`].join("\n\n"));
+  }
 }

@@ -1,103 +1,119 @@
-import type { Metric, Sample } from "../../../tools/bench/src/row.ts";
-import { POOL_SIZE } from "./stage.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Sample } from "../../../tools/bench/src/row.ts";
+import {
+  BARE_POD,
+  nodeColdStart,
+  nodeManyCold,
+  nodeSharedPods,
+  nodeWake,
+} from "../../../tools/bench/src/rows/full-node.ts";
+import { median } from "../../../tools/bench/src/statistics.ts";
 import type { Stage } from "./stage.ts";
 import { timeBurst, timeCall } from "./timed-calls.ts";
+import type { TimedCall } from "./timed-calls.ts";
+
+/** One run. `phase` goes from 0 towards 1 over the runs. */
+type Measure = (stage: Stage, phase: number) => Promise<Sample>;
 
 export interface NodeRow {
   id: string;
-  work: string;
-  metrics: Record<string, Metric>;
   /** Begins with no function. */
-  measure(stage: Stage): Promise<Sample[]>;
+  measure: Measure;
+  /** A contender without an executor. It follows our run, and finds that run's functions. */
+  baseline?: { name: string; measure: Measure };
 }
 
-const CALL_LIMIT_MS = 60_000;
 const BURST_CAP_MS = 40_000;
 const LONG_CALL_MS = 3000;
-
-const failed = { label: "failed", unit: "calls" };
-const podsMade = { label: "made", unit: "pods" };
+/** The kubelet looks at its containers, and probes them, this often. */
+const KUBELET_PERIOD_MS = 1000;
 
 /** With `quick`, at the smallest scale that still does each row's work. */
-export function nodeRows(quick: boolean): NodeRow[] {
-  return quick
-    ? [coldStart(2), manyCold(4), sharedPods(20), wake(1)]
-    : [coldStart(7), manyCold(12), sharedPods(40), wake(3)];
+export function nodeRows({ quick, calls }: { quick: boolean; calls: number }): NodeRow[] {
+  return [coldStart(calls), manyCold(quick ? 4 : 12), wake(calls), sharedPods(quick ? 20 : 40)];
 }
 
 function coldStart(count: number): NodeRow {
   return {
-    id: "node-cold-start",
-    work: "Cold start from a warm pool",
-    metrics: { totalMs: { label: "time to the first byte", unit: "ms" } },
+    id: nodeColdStart.id,
     async measure(stage) {
-      const samples: Sample[] = [];
-      for (const name of await stage.createFunctions(count, "poolmgr")) {
-        await stage.untilAtRest();
-        const { totalMs } = await timeCall(stage.urlOf(name), AbortSignal.timeout(CALL_LIMIT_MS));
-        samples.push({ totalMs });
-      }
-      return samples;
+      const names = await stage.createFunctions(count, "poolmgr");
+      return timeColdStarts(stage, names, (name) => timeCall(stage.urlOf(name)));
     },
   };
 }
 
+/** The median time of the first call of each function, each from a pool at rest. */
+export async function timeColdStarts(
+  stage: Stage,
+  names: string[],
+  call: (name: string) => Promise<TimedCall>,
+): Promise<Sample> {
+  const timesMs: number[] = [];
+  for (const name of names) {
+    await stage.untilAtRest();
+    timesMs.push((await call(name)).totalMs);
+  }
+  return { totalMs: median(timesMs) };
+}
+
 function manyCold(count: number): NodeRow {
   return {
-    id: "node-many-cold",
-    work: `${count} different cold functions at once, pool of ${POOL_SIZE}`,
-    metrics: { finishedMs: { label: "all served", unit: "ms" }, podsMade, failed },
-    async measure(stage) {
-      const names = await stage.createFunctions(count, "poolmgr");
-      return [await burst(stage, names)];
-    },
+    id: nodeManyCold.id,
+    measure: async (stage) => burst(stage, await stage.createFunctions(count, "poolmgr")),
   };
 }
 
 function sharedPods(count: number): NodeRow {
   return {
-    id: "node-shared-pods",
-    work: `${count} requests of 3 s at once for one cold function, \`requestsPerPod\` 10`,
-    metrics: {
-      p99Ms: { label: "p99", unit: "ms" },
-      podsLoaded: { label: "loaded", unit: "pods" },
-      servingPods: { label: "answered", unit: "pods" },
-      podsMade,
-      failed,
-    },
+    id: nodeSharedPods.id,
     async measure(stage) {
       const [name = ""] = await stage.createFunctions(1, "poolmgr", "--requestsperpod", "10");
-      return [await burst(stage, Array<string>(count).fill(name), LONG_CALL_MS)];
+      return burst(stage, Array<string>(count).fill(name), LONG_CALL_MS);
     },
   };
 }
 
 function wake(count: number): NodeRow {
+  /**
+   * A rest ends at a fixed time after the kubelet's last report. The pause spreads the starts
+   * evenly over the kubelet's period, so that no moment in it is favoured.
+   */
+  const rest = async (stage: Stage, step: number): Promise<void> => {
+    await stage.untilAtRest();
+    await delay((step / count) * KUBELET_PERIOD_MS);
+  };
   return {
-    id: "node-wake",
-    work: "Wake from zero",
-    metrics: {
-      totalMs: { label: "time to the first byte", unit: "ms" },
-      addedMs: { label: "of it, after the pod is ready", unit: "ms" },
-    },
-    async measure(stage) {
-      const call = (name: string) =>
-        timeCall(stage.urlOf(name), AbortSignal.timeout(CALL_LIMIT_MS));
+    id: nodeWake.id,
+    async measure(stage, phase) {
       const scale = ["--minscale", "0", "--maxscale", "1"];
       const names = await stage.createFunctions(count, "newdeploy", ...scale);
-      await Promise.all(names.map(call));
+      await Promise.all(names.map((name) => timeCall(stage.urlOf(name))));
       await stage.scaleToZero();
-      await stage.untilAtRest();
 
-      const samples: Sample[] = [];
-      for (const name of names) {
-        const { pod, firstByteAt, totalMs } = await call(name);
-        await stage.untilAtRest();
+      const calls: TimedCall[] = [];
+      for (const [index, name] of names.entries()) {
+        await rest(stage, index + phase);
+        calls.push(await timeCall(stage.urlOf(name)));
+      }
+      await stage.untilAtRest();
+      const addedMs = calls.map(({ pod, firstByteAt }) => {
         const readyAt = stage.pods.history.get(pod)?.readyAt;
         if (readyAt === undefined) throw new Error(`${pod} answered, but was never seen ready`);
-        samples.push({ totalMs, addedMs: firstByteAt - readyAt });
-      }
-      return samples;
+        return firstByteAt - readyAt;
+      });
+      return { totalMs: median(calls.map((it) => it.totalMs)), addedMs: median(addedMs) };
+    },
+    baseline: {
+      name: BARE_POD,
+      async measure(stage, phase) {
+        const timesMs: number[] = [];
+        for (const [index, { spec }] of (await stage.functionDeployments()).entries()) {
+          await rest(stage, index + phase);
+          timesMs.push(await stage.timeBarePod(spec.template.spec));
+        }
+        return { totalMs: median(timesMs) };
+      },
     },
   };
 }

@@ -1,17 +1,21 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { isPodReady, kinds } from "@fnexec/core";
-import type { Pod } from "@fnexec/core";
+import type { Deployment, Pod, PodSpec } from "@fnexec/core";
 import { until } from "../../../tools/bench/src/rig/until.ts";
 import { Functions } from "../fission/functions.ts";
 import { IMAGES } from "../fission/images.ts";
 import type { Installation } from "../fission/installation.ts";
 import { FUNCTION_NAMESPACE as namespace, SYSTEM_NAMESPACE } from "../fission/manifests.ts";
 import { PodLog } from "./pod-log.ts";
+import { timeCall } from "./timed-calls.ts";
 
 export const POOL_SIZE = 3;
 /** With Fission's own pods and CoreDNS, the 30 that a small node can run. */
 const MOST_PODS = 25;
 /** For the executor and the router to hear of what the benchmark has seen. */
 const QUIET_MS = 500;
+const BARE_POD_POLL_MS = 20;
+const BARE_POD_LIMIT_MS = 60_000;
 /** The interop suite's is shorter, and the router would give up on a slow cold start. */
 const DEFAULT_TIMEOUT = ["--fntimeout", "60"];
 
@@ -93,15 +97,36 @@ export class Stage {
     });
   }
 
+  functionDeployments(): Promise<Deployment[]> {
+    return this.#functions.list(kinds.Deployment, "executorType=newdeploy");
+  }
+
+  /**
+   * Creates a pod that no executor knows, and times it until its function answers. It is asked
+   * directly, ready or not, from the moment that the watch shows its IP.
+   */
+  async timeBarePod(spec: PodSpec): Promise<number> {
+    const name = `bare-${++this.#created}`;
+    const metadata = { namespace, name, labels: { functionName: name } };
+    const startedAt = performance.now();
+    await this.#fission.node.kube.create(kinds.Pod, { metadata, spec });
+    while (performance.now() - startedAt < BARE_POD_LIMIT_MS) {
+      const ip = this.pods.present.find((it) => it.metadata.name === name)?.status?.podIP;
+      const answer = ip && (await timeCall(`http://${ip}:8888/`).catch(() => undefined));
+      if (answer) return answer.firstByteAt - startedAt;
+      await delay(BARE_POD_POLL_MS);
+    }
+    throw new Error(`${name} did not answer`);
+  }
+
   /** Does what the executor's reaper would, without the wait for it. */
   async scaleToZero(): Promise<void> {
-    const deployments = () => this.#functions.list(kinds.Deployment, "executorType=newdeploy");
-    for (const { metadata } of await deployments()) {
+    for (const { metadata } of await this.functionDeployments()) {
       await this.#fission.node.kube.patch(kinds.Deployment, metadata, { spec: { replicas: 0 } });
     }
     await until("the functions' pods are gone", () => !this.pods.present.some(hasFunction));
     await until("the functions are at zero", async () =>
-      (await deployments()).every(({ status }) => !status?.replicas),
+      (await this.functionDeployments()).every(({ status }) => !status?.replicas),
     );
   }
 
@@ -125,5 +150,5 @@ export class Stage {
 }
 
 function hasFunction({ metadata }: Pod): boolean {
-  return metadata.labels?.functionName !== undefined;
+  return ["functionName", "fnexec/function-name"].some((key) => metadata.labels?.[key]);
 }

@@ -1,5 +1,5 @@
 import { messageOf } from "@fnexec/core";
-import { percentile } from "../../../tools/bench/src/statistics.ts";
+import { median, percentile } from "../../../tools/bench/src/statistics.ts";
 import type { Answer } from "../fission/traffic.ts";
 
 export interface TimedCall {
@@ -8,13 +8,22 @@ export interface TimedCall {
   totalMs: number;
 }
 
+const CALL_LIMIT_MS = 60_000;
+
 /** One request, with no retry. Rejects unless the function answers. */
-export async function timeCall(url: string, signal: AbortSignal): Promise<TimedCall> {
+export function timeCall(
+  url: string,
+  signal = AbortSignal.timeout(CALL_LIMIT_MS),
+): Promise<TimedCall> {
+  return timeAnswer(() => fetch(url, { signal }));
+}
+
+export async function timeAnswer(send: () => Promise<Response>): Promise<TimedCall> {
   const startedAt = performance.now();
-  const response = await fetch(url, { signal });
+  const response = await send();
   const firstByteAt = performance.now();
   const body = await response.text();
-  if (response.status !== 200) throw new Error(`${url}: ${response.status} ${body}`);
+  if (response.status !== 200) throw new Error(`${response.url}: ${response.status} ${body}`);
   return { pod: (JSON.parse(body) as Answer).pod, firstByteAt, totalMs: firstByteAt - startedAt };
 }
 
@@ -45,6 +54,7 @@ export async function timeBurst(urls: string[], isOver: (elapsedMs: number) => b
   if (failures[0]) console.error(`${failures.length} calls failed, the first: ${failures[0]}`);
   return {
     finishedMs: Math.max(...timesMs),
+    medianMs: median(timesMs),
     p99Ms: percentile(timesMs, 0.99),
     servingPods: servingPods.size,
     failed: failures.length,

@@ -4,6 +4,7 @@ import { coldStart, coldStartWithSlowApi } from "./cold-start.js";
 import { idleApiCalls } from "./idle.js";
 import { soak, warmPath } from "./in-process.js";
 import { listedNamespaces } from "./namespaces.js";
+import { coldStartsWhileProvisioning } from "./provisioning.js";
 import { replicaCalls } from "./replica-calls.js";
 import { executorFetch, invokeRoute } from "./request-path.js";
 import { scale } from "./scale.js";
@@ -19,6 +20,7 @@ export const ROWS: readonly Row[] = [
   sharedPods,
   wakeFromZero,
   shortCalls,
+  coldStartsWhileProvisioning,
   warmOverHttp,
   invokeRoute,
   executorFetch,
