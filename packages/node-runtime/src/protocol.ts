@@ -87,3 +87,9 @@ export interface SpecializeBody {
   FetchReq: FetchRequest;
   LoadReq: LoadRequest;
 }
+
+/**
+ * How long a readiness probe waits for a load. The kubelet probes once a second at most, so a prompt
+ * refusal would keep a loaded pod unready for that long. A probe times out after a second.
+ */
+export const PROBE_HOLD_MS = 800;

@@ -2,6 +2,7 @@ import { createHash, hkdfSync } from "node:crypto";
 import { readFile, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { KubeError, deriveSigningKey, signRequest, verifyRequest } from "@fnexec/core";
+import { ManualClock } from "@fnexec/core/testing";
 import { parseFetcherArguments, startFetcher } from "@fnexec/node-runtime";
 import { strToU8, zipSync } from "fflate";
 import { describe, expect, it, onTestFinished } from "vitest";
@@ -157,6 +158,28 @@ it("is unready until its start-up load has reached a runtime that starts late", 
   await fetcher.started;
   expect((await call("/readiness-healthz")).status).toBe(200);
   expect((await runtime.call()).text).toBe("early");
+});
+
+it("answers a waiting probe as soon as its start-up load has ended", async () => {
+  const runtime = await startRuntime();
+  const clock = new ManualClock();
+  let mayFetch = () => {};
+  const fetching = new Promise<void>((resolve) => (mayFetch = resolve));
+  const { Package } = built({ literal: base64(answering("early")) });
+  const { call } = await fetcherWith(
+    {},
+    {
+      kube: { get: (_kind, metadata) => fetching.then(() => ({ metadata, ...Package })) },
+      specializeOnStartup: { FetchReq, LoadReq },
+      root: runtime.root,
+      runtimeAddress: runtime.address,
+      clock,
+    },
+  );
+  const probe = call("/readiness-healthz");
+  await expect.poll(() => clock.pendingTimers).toBe(1);
+  mayFetch();
+  expect((await probe).status).toBe(200);
 });
 
 it("stays alive and unready after a failed start-up load", async () => {

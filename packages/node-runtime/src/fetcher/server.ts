@@ -1,9 +1,9 @@
 import { createServer } from "node:http";
 import type { IncomingMessage } from "node:http";
-import { silentLogger, systemClock, verifyRequest } from "@fnexec/core";
+import { silentLogger, sleep, systemClock, verifyRequest } from "@fnexec/core";
 import { BodyReader } from "../body-reader.js";
 import { answerFailure, listen, parseJson, pathOf } from "../http-server.js";
-import { FETCHER_PORT } from "../protocol.js";
+import { FETCHER_PORT, PROBE_HOLD_MS } from "../protocol.js";
 import type { FetchRequest, SpecializeBody } from "../protocol.js";
 import { Refusal } from "../refusal.js";
 import { callRuntime } from "./call-runtime.js";
@@ -38,6 +38,7 @@ export async function startFetcher(options: StartFetcherOptions): Promise<Fetche
   const files = new PodFiles(options, signal);
   const bodies = new BodyReader(MAX_BODY_BYTES, MAX_HELD_BYTES);
   let ready = !specializeOnStartup;
+  const startupOver = new AbortController();
 
   async function specialize(body: Partial<SpecializeBody> | null): Promise<void> {
     if (!body?.LoadReq) throw new Refusal(400, "LoadReq is missing");
@@ -51,6 +52,7 @@ export async function startFetcher(options: StartFetcherOptions): Promise<Fetche
     const path = pathOf(request);
     if (path === "/healthz") return;
     if (path === "/readiness-healthz") {
+      await sleep(clock, PROBE_HOLD_MS, startupOver.signal).catch(() => {});
       if (ready) return;
       throw new Refusal(503, "the function is not loaded");
     }
@@ -93,7 +95,7 @@ export async function startFetcher(options: StartFetcherOptions): Promise<Fetche
     if (specializeOnStartup) await specialize(specializeOnStartup);
     ready = true;
   }
-  const started = loadAtStartup();
+  const started = loadAtStartup().finally(() => startupOver.abort());
   track(
     started.catch((err: unknown) => {
       if (!signal.aborted) logger.error({ err }, "the function was not loaded at start-up");

@@ -9,13 +9,15 @@ export class LoadedFunctions {
   #owner: { uid: string; shared: boolean } | undefined;
   readonly #loads = new Map<string, Promise<void>>();
   readonly #handlers = new Map<string, Handler>();
+  readonly #firstLoad = new AbortController();
 
   get generic(): boolean {
     return this.#owner === undefined;
   }
 
-  get hasLoaded(): boolean {
-    return this.#handlers.size > 0;
+  /** Aborts once a load has succeeded. */
+  get loaded(): AbortSignal {
+    return this.#firstLoad.signal;
   }
 
   /** Throws a `Refusal` if the pod is dedicated to a function that is loaded or being loaded. */
@@ -32,7 +34,10 @@ export class LoadedFunctions {
     if (earlier) return earlier;
 
     const load = importHandler().then(
-      (handler) => void this.#handlers.set(uid, handler),
+      (handler) => {
+        this.#handlers.set(uid, handler);
+        this.#firstLoad.abort();
+      },
       (error: unknown) => {
         this.#loads.delete(uid);
         throw error;

@@ -1,10 +1,11 @@
 import { STATUS_CODES } from "node:http";
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
 import type { Request, Response } from "express";
 import { listen, pathOf } from "../http-server.js";
 import type { Listening } from "../http-server.js";
-import { LOAD_PATH } from "../protocol.js";
+import { LOAD_PATH, PROBE_HOLD_MS } from "../protocol.js";
 import { Refusal } from "../refusal.js";
 import { createExpressServer } from "./express-app.js";
 import { invoke } from "./invoke.js";
@@ -30,7 +31,8 @@ export async function startRuntime(settings: RuntimeSettings): Promise<Listening
     if (request.method === "POST" && (path === "/specialize" || path === LOAD_PATH)) {
       await loadCalls.answer(request, response);
     } else if (path === LOAD_PATH && request.method === "GET" && settings.acceptCode) {
-      response.status(functions.hasLoaded ? 200 : 503).end();
+      await delay(PROBE_HOLD_MS, undefined, { signal: functions.loaded }).catch(() => {});
+      response.status(functions.loaded.aborted ? 200 : 503).end();
     } else if (functions.generic && path === "/healthz") {
       response.end();
     } else {
