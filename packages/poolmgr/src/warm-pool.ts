@@ -181,7 +181,7 @@ export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<E
     },
 
     forgetFunction({ uid }) {
-      for (const claimed of claimedPods.of(uid)) if (claimed.isInService) claimed.release();
+      for (const claimed of claimedPods.of(uid)) claimed.handOver();
     },
 
     async reconcileEnvironment(environment, signal) {

@@ -4,7 +4,8 @@ import { startApp } from "./world.ts";
 const warm = (target, windows) => ({ provisionedConcurrency: { target, windows } });
 
 async function startWarm(fields = warm(2)) {
-  const app = await startApp();
+  // Half of a pool is left for callers, so this one has two pods for the floor at once.
+  const app = await startApp({ poolsize: 4 });
   app.put("report", fields, { generation: 1 });
   await app.clock.advance(5000);
   return app;

@@ -3,10 +3,10 @@ import { MemoryCatalog } from "@fnexec/executor";
 import { createWorld } from "../pools/world.ts";
 
 /** A running pool whose functions come from an app's own catalog. */
-export async function startApp({ strategy, ...options } = {}) {
+export async function startApp({ strategy, poolsize = 3, ...options } = {}) {
   const world = await createWorld();
   const catalog = new MemoryCatalog();
-  const spec = { version: 3, poolsize: 3, runtime: { image: "node-env" } };
+  const spec = { version: 3, poolsize, runtime: { image: "node-env" } };
   catalog.putEnvironment({ name: "node", spec });
   const app = Object.assign(world, {
     catalog,

@@ -159,8 +159,9 @@ describe("with EndpointSlices", () => {
   it("a pod is published only once it is loaded, and only for its generation", async () => {
     const world = await startWorld(options);
     await world.acquire();
+    world.loadMs = 1000;
     world.ask();
-    await world.clock.advance(50);
+    await world.clock.advance(500);
     expect([world.claimed().length, selected(world).length]).toEqual([2, 1]);
     expect(world.store.list(kinds.Service)).toMatchObject([
       {

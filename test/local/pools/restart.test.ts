@@ -180,13 +180,16 @@ describe("a restart", () => {
 
 it("serves warm traffic without the API server, and says why it cannot start more", async () => {
   const world = await startWorld();
-  await world.deploy({ name: "cold" });
+  for (const name of ["first", "second", "cold"]) await world.deploy({ name });
   const pod = await world.call();
   await world.clock.advance(2000);
   const restore = world.api.outage();
   for (let second = 0; second < 30; second++) {
     expect(await world.clock.runUntil(world.request(1000))).toBe(pod);
   }
+  // Only the two reserved pods can be used without the API server.
+  await world.acquire("first");
+  await world.acquire("second");
   await expect(world.acquire("cold")).rejects.toMatchObject({
     code: "cluster_unavailable",
     retryable: true,

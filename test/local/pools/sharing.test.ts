@@ -26,6 +26,38 @@ describe("warming", () => {
     ]);
   });
 
+  it("leaves ready pods to other functions' callers, and makes no more pods than it needs", async () => {
+    const world = await startCatalogWorld({ environment: { poolsize: 3 } });
+    await world.put("hello");
+    await world.put("warm", floor(20));
+    await world.clock.advance(200);
+    const asked = times(2, () => world.ask());
+    await world.clock.advance(world.loadMs);
+    expect(asked.filter(({ value }) => value)).toHaveLength(2);
+    await world.clock.advance(10_000);
+    expect([world.claimed("warm").length, world.createdPods.length]).toEqual([20, 20 + 2 + 3]);
+  });
+
+  it("takes the callers' pods once a caller waits for it", async () => {
+    const world = await startCatalogWorld({ environment: { poolsize: 1 } });
+    await world.put("warm", floor(1));
+    await world.clock.advance(200);
+    expect(world.loads).toEqual([]);
+    const asked = world.ask("warm");
+    await world.clock.advance(100 + world.loadMs);
+    expect(asked.value).toBeDefined();
+  });
+
+  it.each([
+    ["a quota", { cluster: { podQuota: 2 } }],
+    ["the budget", { strategy: { maxPodsPerEnvironment: 2 } }],
+  ])("takes the callers' pods if %s allows no others", async (_limit, options) => {
+    const world = await startCatalogWorld(options);
+    await world.put("warm", floor(2));
+    await world.clock.advance(500);
+    expect(world.claimed("warm")).toHaveLength(2);
+  });
+
   it("evicts nobody, until a caller waits for its pod", async () => {
     const world = await start(2);
     await world.put("hello");

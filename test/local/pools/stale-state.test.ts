@@ -49,6 +49,8 @@ describe("a loaded pod", () => {
 describe("a deleted function", () => {
   it.each(["claim", "load"])("leaves nothing behind when its paused %s resumes", async (step) => {
     const world = await startWorld();
+    // The caller of a quicker load would not wait for the claim.
+    world.loadMs = 500;
     if (step === "claim") {
       world.api.inject({ verb: "patch", kind: "Pod", delayMs: 5000, survivesAbort: true });
     } else world.loadMs = 5000;
@@ -153,16 +155,20 @@ it("lets exactly one of two executors win the one pool pod, and gives the other 
   expect(world.loads).toHaveLength(2);
 });
 
-it.each([{ loseReply: true }, { fail: "conflict" }, { fail: "throttled" }])(
-  "loads one pod when its claim meets %o",
-  async (fault) => {
-    const world = await startWorld();
-    world.api.inject({ verb: "patch", kind: "Pod", times: 1, ...fault });
-    await world.call();
-    expect(world.claimedNames()).toEqual([world.loads[0].pod]);
-    expect(world.loads).toHaveLength(1);
-  },
-);
+describe.each([100, 500])("with a load of %i ms", (loadMs) => {
+  it.each([{ loseReply: true }, { fail: "conflict" }, { fail: "throttled" }])(
+    "loads one pod when its claim meets %o",
+    async (fault) => {
+      const world = await startWorld();
+      world.loadMs = loadMs;
+      world.api.inject({ verb: "patch", kind: "Pod", times: 1, ...fault });
+      await world.call();
+      await world.clock.advance(1000);
+      expect(world.claimedNames()).toEqual([world.loads[0].pod]);
+      expect(world.loads).toHaveLength(1);
+    },
+  );
+});
 
 it("returns timers and records to their baseline after 100 pool life cycles", async () => {
   const world = await startWorld({ fn: { idletimeout: 1 } });

@@ -13,8 +13,9 @@ import type {
 import { RUNTIME_PORT } from "@fnexec/workloads";
 import type { BackgroundWrites, Write } from "../background-writes.js";
 import type { PodFacts } from "../outdated/why-outdated.js";
-import { hasEnded, marks, restartsOf } from "../pods/marks.js";
+import { graceMsOf, hasEnded, isUnclaimed, marks, restartsOf } from "../pods/marks.js";
 import { deletePod, patchPod } from "../pods/pod-writes.js";
+import type { MetadataPatch } from "../pods/pod-writes.js";
 
 /** A loaded pod that stays unready for this long is replaced. */
 const UNREADY_MS = 30_000;
@@ -72,6 +73,8 @@ export class ClaimedPod {
   readonly #leaving = new AbortController();
   #pod: Pod;
   #inputs: string | undefined;
+  /** The claim of a pod that began to serve without it. It precedes every other write but deletion. */
+  #unwrittenClaim: MetadataPatch | undefined;
   #state: State = { tag: "loading" };
 
   constructor(
@@ -169,6 +172,13 @@ export class ClaimedPod {
     if (this.state === "loading") this.#followReadiness();
   }
 
+  /** The load into a reserved pod has succeeded. Its claim follows the caller's answer. */
+  serveUnclaimed(claim: MetadataPatch): void {
+    this.#unwrittenClaim = claim;
+    this.write(`claim the pod ${this.#pod.metadata.name}`, async () => {}, 0);
+    this.serve();
+  }
+
   assumeInputs(inputs: string): void {
     this.#inputs ??= inputs;
   }
@@ -189,7 +199,8 @@ export class ClaimedPod {
   /** Queues a write to the pod in place of the last one, unless that would replace its deletion. */
   write(description: string, write: Write, delayMs?: number): void {
     if (this.left.aborted) return;
-    this.parts.writes.set(this.#pod.metadata.uid, description, write, delayMs);
+    const afterClaim: Write = (signal) => this.#writeClaim(signal).then(() => write(signal));
+    this.parts.writes.set(this.#pod.metadata.uid, description, afterClaim, delayMs);
   }
 
   /** Deletes the pod. A time in the future is written on the pod, so that a restart keeps to it. */
@@ -205,6 +216,14 @@ export class ClaimedPod {
       );
       this.#enter({ tag: "retiring" });
     }
+  }
+
+  /** Leaves a pod in service to another executor. One that still looks unclaimed is retired instead. */
+  handOver(): void {
+    if (!this.isInService) return;
+    // Once forgotten, it would be taken for an empty pod.
+    if (isUnclaimed(this.parts.host.naming, this.#pod)) this.discard(graceMsOf(this.#pod));
+    else this.release();
   }
 
   /** Forgets the pod without deleting it. Pass `isReusable` only if no load into it has begun. */
@@ -238,11 +257,18 @@ export class ClaimedPod {
     this.#enter({ tag: "unready", timer });
   }
 
+  async #writeClaim(signal: AbortSignal): Promise<void> {
+    if (this.#unwrittenClaim)
+      await patchPod(this.parts.host, this.#pod, this.#unwrittenClaim, signal);
+    this.#unwrittenClaim = undefined;
+  }
+
   async #markRetiring(time: number, signal: AbortSignal): Promise<void> {
     const { host } = this.parts;
     const labels = { [host.naming.keys.served]: null };
     const annotations = { [marks.retireAt]: new Date(time).toISOString() };
     try {
+      await this.#writeClaim(signal);
       await patchPod(host, this.#pod, { labels, annotations }, signal);
       this.#deleteAt(time);
     } catch (error) {

@@ -15,7 +15,7 @@ export const marks = {
   /** Under Fission's naming: the pod holds the function itself, and not one of its versions. */
   live: "fnexec/live",
   // Annotations
-  /** The instance that may load this pod before it has claimed it. Others may only delete the pod. */
+  /** The instance that may load and use this pod before it has claimed it. Others may only retire it. */
   reservedBy: "fnexec/reserved-by",
   /** The digest of the Environment that the pod was made from. */
   inputs: "fnexec/environment-inputs",

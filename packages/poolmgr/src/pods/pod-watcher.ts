@@ -7,7 +7,7 @@ import type { Placements } from "../placement/placement.js";
 import type { Pools } from "../pool/pools.js";
 import { classifyPod } from "./classify-pod.js";
 import { graceMsOf, hasEnded, isUnclaimed, reserverOf } from "./marks.js";
-import { deletePod, IDLE_GRACE_SECONDS } from "./pod-writes.js";
+import { deletePod, IDLE_GRACE_SECONDS, retireFromPool } from "./pod-writes.js";
 
 /** How long another running instance gets to finish with a pod that it reserved or claimed. */
 const PATIENCE_MS = 180_000;
@@ -33,7 +33,9 @@ export class PodWatcher {
     const { host, pods } = parts;
     const process = async (key: string, signal: AbortSignal): Promise<void> => {
       const pod = pods.get(parseKey(key));
-      if (pod && !this.#accountFor(pod)) await deletePod(host, pod, { ifUnchanged: true, signal });
+      if (!pod || this.#accountFor(pod)) return;
+      if (this.#mayServeInPool(pod)) await retireFromPool(host, pod, signal);
+      else await deletePod(host, pod, { ifUnchanged: true, signal });
     };
     this.#strays = new WorkQueue({
       clock: host.clock,
@@ -95,7 +97,11 @@ export class PodWatcher {
         return true;
       case "terminating":
         // A ReplicaSet gives a pod its whole grace period, which one that never served does not need.
-        return !this.#isUnused(pod) || deletionGracePeriodSeconds <= IDLE_GRACE_SECONDS;
+        return (
+          !this.#isUnused(pod) ||
+          this.#mayServeInPool(pod) ||
+          deletionGracePeriodSeconds <= IDLE_GRACE_SECONDS
+        );
       default:
         return podClass === "unclaimed" || podClass === "set-aside";
     }
@@ -112,6 +118,13 @@ export class PodWatcher {
   #isUnused(pod: Pod): boolean {
     const { naming } = this.parts.host;
     return isUnclaimed(naming, pod) && !wasLoadedInPool(naming, pod);
+  }
+
+  /** Another instance may have answered a caller from a pod that it reserved, and not claimed it. */
+  #mayServeInPool(pod: Pod): boolean {
+    const { instanceId } = this.parts.host;
+    const isAnothers = this.#isUnused(pod) && (reserverOf(pod) ?? instanceId) !== instanceId;
+    return isAnothers && pod.status?.phase === "Running" && graceMsOf(pod) > 0;
   }
 
   #forget(pod: Pod): void {

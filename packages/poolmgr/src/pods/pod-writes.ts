@@ -1,6 +1,6 @@
 import { ignoring, isKubeError, kinds } from "@fnexec/core";
 import type { Pod, StrategyHost } from "@fnexec/core";
-import { graceMsOf } from "./marks.js";
+import { graceMsOf, marks } from "./marks.js";
 
 type Host = Pick<StrategyHost, "kube">;
 
@@ -31,6 +31,24 @@ export async function patchPod(
     const mayBeReplaced = isKubeError(error, "conflict", "invalid");
     if (!mayBeReplaced || (await readPod(host, pod, signal))) throw error;
   }
+}
+
+/**
+ * Takes a pod out of its pool, so that it is replaced at once, and deleted after its grace period.
+ * A pod that has changed since it was seen is left as it is.
+ */
+export async function retireFromPool(
+  { kube, clock, naming }: Pick<StrategyHost, "kube" | "clock" | "naming">,
+  pod: Pod,
+  signal: AbortSignal,
+): Promise<void> {
+  const metadata = {
+    resourceVersion: pod.metadata.resourceVersion,
+    labels: { [naming.keys.pooled]: "false" },
+    annotations: { [marks.retireAt]: new Date(clock.now() + graceMsOf(pod)).toISOString() },
+  };
+  const patching = kube.patch(kinds.Pod, pod.metadata, { metadata }, { signal });
+  await ignoring(patching, "not_found", "conflict");
 }
 
 /** Reads this very pod from the API server. Resolves to nothing if it is gone. */

@@ -19,10 +19,13 @@ import { SizedSupplies } from "./sized-supplies.js";
 import type { PoolSizer } from "./sizing.js";
 import { noPod, Supply } from "./supply.js";
 import type { SupplyParts } from "./supply.js";
-import { UnclaimedPods } from "./unclaimed-pods.js";
+import { reservedIn, UnclaimedPods } from "./unclaimed-pods.js";
 
-/** No event tells of a pod that falls idle, or of a sizer whose memory fades, so these are polled. */
-const FULL_BUDGET_REVIEW_MS = 100;
+/**
+ * No event tells of a pod that falls idle, of a caller who begins to wait for a warm floor's start,
+ * or of a sizer whose memory fades, so these are polled.
+ */
+const HELD_BACK_REVIEW_MS = 100;
 const RAISED_SIZE_REVIEW_MS = 5000;
 
 export interface PoolParts extends Pick<SupplyParts, "reviewIn"> {
@@ -105,6 +108,15 @@ export class Pool {
     }
   }
 
+  /** Whether a pod is safe in the pool. A Deployment that rolls or shrinks may delete any of its own. */
+  keeps(pod: Pod): boolean {
+    if (isExtra(pod)) return true;
+    const { deployment } = this;
+    if (this.#isStopped || !deployment) return false;
+    // The watch of pods and that of Deployments may each be the first to show a rollout.
+    return isSettled(deployment) && this.#unclaimed.hasNewestTemplate(pod);
+  }
+
   /** Takes in what the watch shows of a pod. Call `refresh` afterwards. */
   observe(pod: Pod): void {
     this.#supply.settle(pod, { isGone: false });
@@ -132,10 +144,14 @@ export class Pool {
     const usable = this.#sortOutOutdated(wanted);
     let ready = usable.filter((it) => isPodReady(it) && this.parts.mayHandOut(it));
     if (this.hasWaiters) ready = this.#unclaimed.inOrderOfUse(ready);
+    const { admitted } = this.#admit({ hasPods: ready.length > 0 });
+    const forCallers = admitted.some(isWarming) ? this.#podsForCallers : 0;
     const unserved: Waiter[] = [];
-    for (const waiter of this.#admit({ hasPods: ready.length > 0 }).admitted) {
+    for (const waiter of admitted) {
       const index = ready.findIndex((pod) => sizeKeyOf(pod) === waiter.size?.key);
-      if (index < 0) {
+      const isHeldBack = index >= 0 && isWarming(waiter) && ofSize(ready).length <= forCallers;
+      if (isHeldBack) this.parts.reviewIn(HELD_BACK_REVIEW_MS);
+      if (index < 0 || isHeldBack) {
         unserved.push(waiter);
         continue;
       }
@@ -145,8 +161,11 @@ export class Pool {
       waiter.resolve(claimedPods.add(pod, waiter.use, this.#inputsOf(pod)));
       if (!waiter.size) this.#sizer.claimed(host.clock.now());
     }
-    if (this.#blueprint.mayReserve) this.#unclaimed.reserve(ofSize(ready), this.#blueprint.size);
-    this.#adjustSupply(usable, unserved, wanted);
+    // A reservation would compete with the load that is about to begin. It follows the pod's replacement.
+    if (this.#blueprint.mayReserve && unserved.length === admitted.length) {
+      this.#unclaimed.reserve(ofSize(ready), this.#blueprint.size);
+    }
+    this.#adjustSupply(usable, unserved, unserved.some(isWarming) ? forCallers : 0, wanted);
   }
 
   /** Does what `reviewIn` was called for. */
@@ -182,6 +201,13 @@ export class Pool {
   get #budgetLeft(): number {
     const { maxPodsPerEnvironment = Infinity } = this.parts.options;
     return this.#blueprint.isShared ? Infinity : maxPodsPerEnvironment - this.#claimed.size;
+  }
+
+  /** How many ready pods a start that only keeps pods warm must leave. None if no more can be had. */
+  get #podsForCallers(): number {
+    if (this.#blueprint.isShared || this.#supply.failure !== undefined) return 0;
+    const room = Math.max(0, this.#budgetLeft - this.#queue.size);
+    return Math.min(reservedIn(this.#blueprint.size), room);
   }
 
   get #isOverBudget(): boolean {
@@ -254,7 +280,12 @@ export class Pool {
     return pauseMs === 0;
   }
 
-  #adjustSupply(pods: readonly Pod[], waiters: readonly Waiter[], wanted: Wanted): void {
+  #adjustSupply(
+    pods: readonly Pod[],
+    waiters: readonly Waiter[],
+    forCallers: number,
+    wanted: Wanted,
+  ): void {
     const { host, options } = this.parts;
     const size = this.#sizer.size(host.clock.now());
     const state = {
@@ -270,7 +301,7 @@ export class Pool {
       reservedByOthers: this.#unclaimed.reservedElsewhere,
       isDeploymentBlocked: this.#deploymentFailure() !== undefined,
       needsTrialPod: this.#needsTrialPod(wanted),
-      waiters: waiters.filter((it) => !it.size).length,
+      waiters: waiters.filter((it) => !it.size).length + forCallers,
       size,
     });
     const failuresBySize = this.#sizedSupplies.adjust(this.#blueprint, waiters, state);
@@ -281,7 +312,7 @@ export class Pool {
     // Rejected waiters have left their room in the budget to those behind them.
     const hasFreedRoom =
       waiters.length > 0 && (failure || failuresBySize.size > 0) && this.hasWaiters;
-    if (this.#isOverBudget || hasFreedRoom) this.parts.reviewIn(FULL_BUDGET_REVIEW_MS);
+    if (this.#isOverBudget || hasFreedRoom) this.parts.reviewIn(HELD_BACK_REVIEW_MS);
     else if (size > wanted.floor) this.parts.reviewIn(RAISED_SIZE_REVIEW_MS);
   }
 
@@ -308,4 +339,15 @@ export class Pool {
 /** The pods that were made with this size. Without one, those that have their Environment's. */
 function ofSize(pods: readonly Pod[], sizeKey?: string): Pod[] {
   return pods.filter((pod) => sizeKeyOf(pod) === sizeKey);
+}
+
+/** Whether the start wants one of the pool's own pods, and no caller waits for it. */
+function isWarming({ size, isAheadOfDemand }: Waiter): boolean {
+  return !size && Boolean(isAheadOfDemand?.());
+}
+
+function isSettled({ metadata, spec, status = {} }: Deployment): boolean {
+  const { observedGeneration = 0, replicas = 0, updatedReplicas = 0 } = status;
+  const hasSurplus = replicas > Math.min(spec.replicas ?? 1, updatedReplicas);
+  return observedGeneration >= (metadata.generation ?? 0) && !hasSurplus;
 }

@@ -8,6 +8,10 @@ import { deletePod } from "../pods/pod-writes.js";
 /** A crash costs the reserved pods, so at least half of a pool stays unreserved. */
 const MOST_RESERVED = 8;
 
+export function reservedIn(poolSize: number): number {
+  return Math.min(Math.ceil(poolSize / 2), MOST_RESERVED);
+}
+
 const templateOf = ({ metadata }: Pod): string | undefined =>
   metadata.labels?.["pod-template-hash"];
 
@@ -20,7 +24,7 @@ export interface UnclaimedPodsParts {
 
 /**
  * The pods in one pool. Some are reserved for this instance ahead of demand. Nobody else claims a
- * reserved pod, so it can be loaded while its claim is still under way.
+ * reserved pod, so it can be loaded and used before its claim is written.
  */
 export class UnclaimedPods {
   /** These three are by the pod's UID. */
@@ -76,25 +80,32 @@ export class UnclaimedPods {
   }
 
   /**
-   * Reserved pods come first. Those being reserved come later, since a claim of one would conflict.
+   * Reserved pods come first, and of them the extra ones, which nothing replaces. Those being
+   * reserved come later, since a claim of one would conflict.
    * During a rollout the earlier template's pods come last: they may lack a new signing key.
    */
   inOrderOfUse(pods: readonly Pod[]): Pod[] {
     const newest = this.#newestTemplate();
     const rank = (pod: Pod): number => {
-      if ((templateOf(pod) ?? newest) !== newest) return 3;
-      return reserverOf(pod) ? 0 : this.#reserving.has(pod) ? 2 : 1;
+      if ((templateOf(pod) ?? newest) !== newest) return 4;
+      if (reserverOf(pod)) return isExtra(pod) ? 0 : 1;
+      return this.#reserving.has(pod) ? 3 : 2;
     };
-    const ranked: Pod[][] = [[], [], [], []];
+    const ranked: Pod[][] = [[], [], [], [], []];
     for (const pod of pods) ranked[rank(pod)]!.push(pod);
     return ranked.flat();
+  }
+
+  /** Whether no other template has made a younger pod. */
+  hasNewestTemplate(pod: Pod): boolean {
+    return (this.#newestTemplate() ?? templateOf(pod)) === templateOf(pod);
   }
 
   /** Reserves more of the `ready` pods, up to half of the pool's size. */
   reserve(ready: readonly Pod[], poolSize: number): void {
     const { host, writes } = this.parts;
     const free = ready.filter((pod) => !reserverOf(pod) && !this.#reserving.has(pod));
-    const lacking = Math.min(Math.ceil(poolSize / 2), MOST_RESERVED) - (ready.length - free.length);
+    const lacking = reservedIn(poolSize) - (ready.length - free.length);
     for (const pod of free.slice(0, Math.max(0, lacking))) {
       const { uid, name } = pod.metadata;
       this.#reserving.add(pod);

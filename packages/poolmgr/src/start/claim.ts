@@ -3,6 +3,7 @@ import type { Labels, Pod, StrategyHost } from "@fnexec/core";
 import { classifyPod } from "../pods/classify-pod.js";
 import { marks, restartsOf } from "../pods/marks.js";
 import { readPod } from "../pods/pod-writes.js";
+import type { MetadataPatch } from "../pods/pod-writes.js";
 
 const ATTEMPTS = 4;
 
@@ -10,6 +11,17 @@ const ATTEMPTS = 4;
 export interface Claim {
   labels: Labels;
   annotations: Labels;
+}
+
+/** The change that takes a pod out of its pool. */
+export function claimPatch(
+  { naming: { keys }, instanceId }: Pick<StrategyHost, "naming" | "instanceId">,
+  { labels, annotations }: Claim,
+): Required<MetadataPatch> {
+  return {
+    labels: { ...labels, [keys.pooled]: "false" },
+    annotations: { ...annotations, [keys.instance]: instanceId, [marks.reservedBy]: null },
+  };
 }
 
 /**
@@ -22,11 +34,8 @@ export async function claimPod(
   claim: Claim,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const { kube, naming, instanceId } = host;
-  const labels = { ...claim.labels, [naming.keys.pooled]: "false" };
-  const annotations = { ...claim.annotations, [naming.keys.instance]: instanceId };
-  const change = { labels, annotations: { ...annotations, [marks.reservedBy]: null } };
-
+  const { kube, naming } = host;
+  const change = claimPatch(host, claim);
   let { resourceVersion } = pod.metadata;
   for (let attempt = 1; ; attempt++) {
     try {
@@ -43,14 +52,13 @@ export async function claimPod(
     if (!live || !isPodReady(live) || live.status?.podIP !== pod.status?.podIP) return false;
     if (restartsOf(naming, live) !== restartsOf(naming, pod)) return false;
     // The write landed, and only its reply was lost.
-    if (has(live.metadata.labels, labels) && has(live.metadata.annotations, annotations)) {
-      return true;
-    }
+    const { labels, annotations } = live.metadata;
+    if (has(labels, change.labels) && has(annotations, change.annotations)) return true;
     if (classifyPod(host, live) !== "unclaimed") return false;
     resourceVersion = live.metadata.resourceVersion;
   }
 }
 
-function has(actual: Labels | undefined, wanted: Labels): boolean {
-  return Object.entries(wanted).every(([key, value]) => actual?.[key] === value);
+function has(actual: Labels | undefined, wanted: Record<string, string | null>): boolean {
+  return Object.entries(wanted).every(([key, value]) => (actual?.[key] ?? null) === value);
 }

@@ -10,20 +10,27 @@ import {
   withSignals,
 } from "@fnexec/core";
 import type { FuncSvcRequest, Specializer, StrategyHost } from "@fnexec/core";
+import { withinDeadline } from "@fnexec/core/internal";
 import type { ClaimedPod, PodUse } from "../claimed/claimed-pod.js";
 import { marks, reserverOf } from "../pods/marks.js";
 import type { Pool } from "../pool/pool.js";
 import type { PodServices } from "../routing/pod-services.js";
 import type { PodResizer } from "../size/pod-resizer.js";
 import type { Size } from "../size/size.js";
-import { claimPod } from "./claim.js";
+import { claimPatch, claimPod } from "./claim.js";
 import type { Claim } from "./claim.js";
 import type { IpGuard } from "./ip-guard.js";
+
+/**
+ * A claim makes Kubernetes start the pod's replacement, which would compete with the load. So a
+ * reserved pod's claim waits for its load, but no longer than this, or the pool would refill late.
+ */
+const HEAD_START_MS = 300;
 
 /** One cold start. */
 export interface PodRequest {
   request: FuncSvcRequest;
-  pool: Pick<Pool, "take" | "blueprint" | "wanted">;
+  pool: Pick<Pool, "take" | "keeps" | "blueprint" | "wanted">;
   /** From `configOf`. */
   config: string;
   /** The resources that the pod must have before the load, if they are not its Environment's. */
@@ -84,7 +91,7 @@ export class PodLoader {
     );
   }
 
-  /** Resolves to a pod in service, which was claimed and fitted and on which `load` succeeded. */
+  /** Resolves to a pod in service, which is ours and was fitted, and on which `load` succeeded. */
   async start(start: PodRequest, placing: Placing): Promise<ClaimedPod> {
     const { resizer } = this.parts;
     const { request, pool, size } = start;
@@ -154,13 +161,22 @@ export class PodLoader {
     };
     // Nobody else claims a pod that this instance has reserved, so its load need not wait.
     const earlyLoad = reserverOf(pod) === host.instanceId && !resizeTo ? fitAndLoad() : undefined;
+    const completed = this.#completed(claim, claimed, size);
+    // Nor need the caller wait for the claim, unless Kubernetes may delete the pod before that.
+    const mayClaimLater = (): boolean =>
+      claimed.use.kind === "dedicated" && !commit && !claimed.left.aborted && pool.keeps(pod);
+    if (earlyLoad && mayClaimLater() && (await this.#succeedsSoon(earlyLoad)) && mayClaimLater()) {
+      claimed.serveUnclaimed(claimPatch(host, completed));
+      return "loaded";
+    }
+
     const awaitClaim = (): void => request.enterPhase("claim");
     if (earlyLoad) earlyLoad.then(awaitClaim, () => {});
     else awaitClaim();
 
     const letGo = (isReusable: boolean): void =>
       earlyLoad ? claimed.discard() : claimed.release({ isReusable });
-    const claiming = claimPod(host, pod, this.#completed(claim, claimed, size), request.signal);
+    const claiming = claimPod(host, pod, completed, request.signal);
     const isClaimed = await claiming.catch((error: unknown) => {
       awaitClaim();
       letGo(true);
@@ -188,6 +204,11 @@ export class PodLoader {
     }
     claimed.serve();
     return "loaded";
+  }
+
+  #succeedsSoon(load: Promise<void>): Promise<boolean> {
+    const deadline = { clock: this.parts.host.clock, afterMs: HEAD_START_MS, reason: () => "slow" };
+    return withinDeadline(() => load.then(() => true), deadline).catch(() => false);
   }
 
   /** Adds what every claim writes on its pod. */
