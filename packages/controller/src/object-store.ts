@@ -34,7 +34,10 @@ export class ObjectStore<T extends KubeObject> {
   /** The objects of one namespace, or of all. */
   list(namespace?: string): T[] {
     if (namespace !== undefined) return [...(this.#objects.get(namespace)?.values() ?? [])];
-    return [...this.#objects.values()].flatMap((objects) => [...objects.values()]);
+    // Several times faster than `flatMap`, which matters for 100,000 objects.
+    const all: T[] = [];
+    for (const objects of this.#objects.values()) for (const it of objects.values()) all.push(it);
+    return all;
   }
 
   byIndex(name: string, value: string): T[] {

@@ -16,6 +16,8 @@ const PAGE_SIZE = 500;
 /** Objects of these kinds hold up to 1 MiB each, and a page must arrive within a call's deadline. */
 const BULKY_KINDS = ["Secret", "ConfigMap"];
 const BULKY_PAGE_SIZE = 100;
+/** A client may have thousands of events at hand, as after the deletion of a namespace. */
+const EVENTS_PER_TURN = 200;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
 /**
@@ -189,6 +191,7 @@ export class Reflector<T extends KubeObject> {
     let stallTimer = clock.setTimer(checkStall, STALL_MS);
     const timeoutSeconds = Math.round(WATCH_SECONDS.least + WATCH_SECONDS.spread * Math.random());
     const request = { ...selection, resourceVersion, timeoutSeconds, signal };
+    let events = 0;
     try {
       signal.throwIfAborted();
       for await (const event of kube.watch(kind, request)) {
@@ -200,6 +203,7 @@ export class Reflector<T extends KubeObject> {
           const object = this.#reduce(event.object);
           if (object) store.put(object);
         }
+        if (++events % EVENTS_PER_TURN === 0) await yieldToEventLoop();
       }
       const brief = clock.now() - openedAt < SHORTEST_WATCH_MS;
       if (brief && this.#resourceVersion === resourceVersion) return false;

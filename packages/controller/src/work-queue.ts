@@ -11,8 +11,8 @@ import { Activity, numberFrom, TokenBucket, yieldToEventLoop } from "@fnexec/cor
 import { setMaxListeners } from "node:events";
 import { guarded } from "./guarded.js";
 
-/** How many keys a worker processes before it lets timers and I/O run. */
-const KEYS_PER_TURN = 32;
+/** About how many keys all workers together process before they let timers and I/O run. */
+const KEYS_PER_TURN = 64;
 
 export interface WorkQueueOptions {
   /** Rejecting asks for a retry. The signal aborts at `stop`. */
@@ -123,6 +123,7 @@ export class WorkQueue {
   async #work(): Promise<void> {
     this.#workers.begin();
     await Promise.resolve();
+    const share = Math.ceil(KEYS_PER_TURN / this.#concurrency) || 1;
     let processed = 0;
     for (let key = this.#next(); key !== undefined; key = this.#next()) {
       this.#dirty.delete(key);
@@ -136,7 +137,7 @@ export class WorkQueue {
       }
       this.#running.delete(key);
       if (this.#dirty.has(key)) this.#arriving.push(key);
-      if (++processed % KEYS_PER_TURN === 0) await yieldToEventLoop();
+      if (++processed % share === 0) await yieldToEventLoop();
     }
     this.#workers.end();
   }

@@ -136,6 +136,27 @@ test.each([100, Infinity])(
   },
 );
 
+test("lets other callbacks run while a watch delivers 5,000 events at once", async () => {
+  const kube = {
+    list: async () => ({ items: [], resourceVersion: "1" }),
+    async *watch(_, { signal }) {
+      for (let index = 0; index < 5000; index++) {
+        const metadata = { ...named(`n${index}`), uid: `u${index}`, resourceVersion: "2" };
+        yield { type: "ADDED", object: { metadata } };
+      }
+      await abortable(new Promise(() => {}), signal);
+    },
+  } as unknown as KubeClient;
+  const { clock, informer } = await setUp({ kube });
+  const sizeAtNextTurn = new Promise((resolve) =>
+    informer.subscribe(() => informer.size === 1 && setImmediate(() => resolve(informer.size))),
+  );
+  informer.start();
+  expect(await sizeAtNextTurn).toBeLessThan(500);
+  await clock.advance();
+  expect(informer.size).toBe(5000);
+});
+
 test("managedFields are dropped, and a bookmark moves the next watch on", async () => {
   const metadata = { ...named("a"), uid: "u", resourceVersion: "1" };
   const versions: string[] = [];

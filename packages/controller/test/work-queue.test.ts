@@ -118,7 +118,7 @@ test("a long line lets other callbacks run before it ends", async () => {
   });
   for (let key = 0; key < 5000; key++) queue.add(String(key));
   await new Promise((resolve) => setImmediate(resolve));
-  expect(processed).toBeLessThan(1000);
+  expect(processed).toBeLessThan(200);
   await queue.whenIdle();
   expect(processed).toBe(5000);
 });

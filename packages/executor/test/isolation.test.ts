@@ -134,6 +134,72 @@ it("lets other callbacks run while an Environment's edit reaches 5,000 functions
   expect(reconciled).toBe(5000);
 });
 
+/** Gives the largest number of calls of `method` in one turn of the event loop so far. */
+function countPerTurn(object, method) {
+  const original = object[method].bind(object);
+  let [inThisTurn, most] = [0, 0];
+  object[method] = (...args) => {
+    if (inThisTurn++ === 0) setImmediate(() => (inThisTurn = 0));
+    most = Math.max(most, inThisTurn);
+    return original(...args);
+  };
+  return () => most;
+}
+
+async function withManyVersions(count) {
+  const built = await buildExecutor({ types: [good] });
+  for (let index = 0; index < count; index++) {
+    built.catalog.putFunction({ name: `f${index}`, spec: {} });
+    built.catalog.putVersion({ function: `f${index}`, name: "v1" });
+  }
+  return built;
+}
+
+it("takes in the versions of 1,000 functions in steps, and still sees each one end", async () => {
+  const { executor, catalog, clock } = await withManyVersions(1000);
+  const mostLookups = countPerTurn(catalog.versions, "listVersions");
+  await clock.runUntil(executor.start());
+  await executor.settled();
+  expect(mostLookups()).toBeLessThan(1000);
+  expect(executor.snapshot().functions).toHaveLength(2001);
+
+  for (const name of ["f0", "f999"]) catalog.deleteVersion({ function: name, name: "v1" });
+  await executor.settled();
+  expect(executor.snapshot().functions).toHaveLength(1999);
+});
+
+it("follows versions that change while it is still taking functions in", async () => {
+  const { executor, catalog, clock } = await withManyVersions(400);
+  const subscribe = catalog.subscribe.bind(catalog);
+  const edit = () => {
+    // The first has been taken in by now, and the last has not.
+    for (const name of ["f0", "f399"]) {
+      catalog.deleteVersion({ function: name, name: "v1" });
+      catalog.putVersion({ function: name, name: "v2" });
+    }
+    catalog.deleteFunction("f398");
+  };
+  catalog.subscribe = (listener) => (setImmediate(edit), subscribe(listener));
+  await clock.runUntil(executor.start());
+  await executor.settled();
+  const names = executor.snapshot().functions.map(({ name }) => name);
+  const edited = names.filter((name) => /^f(0|398|399)\b/.test(name));
+  expect(edited.sort()).toEqual(["f0", "f0:v2", "f399", "f399:v2"]);
+});
+
+it("describes each function of a lazy snapshot only when it is reached", async () => {
+  const { executor, catalog } = await startExecutor(good);
+  for (const name of ["deleted", "called"]) catalog.putFunction({ name, spec: {} });
+  const { functions } = executor.lazySnapshot();
+  catalog.deleteFunction("deleted");
+  await executor.acquire("called");
+  await executor.settled();
+  expect([...functions]).toMatchObject([
+    { name: "hello", services: [] },
+    { name: "called", services: [{ leases: 1 }] },
+  ]);
+});
+
 it("wakes every function of a shared pod when its quarantine ends", async () => {
   const object = { namespace: "default", name: "shared", uid: "shared" };
   const endpoint = { host: "127.0.0.1", port: 1 };

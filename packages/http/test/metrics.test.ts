@@ -211,6 +211,25 @@ describe("metrics", () => {
     );
   });
 
+  it.each(["/metrics", "/v2/debugInfo"])(
+    "let other callbacks run while %s reads 5,000 functions",
+    async (path) => {
+      const registry = new Registry();
+      const { executor, url } = await serve({ pages: { "/metrics": metricsPage(registry) } });
+      registerMetrics(executor.asExecutor, registry);
+      let described = 0;
+      let atNextTurn = Infinity;
+      function* functions() {
+        setImmediate(() => (atNextTurn = described));
+        while (described < 5000) yield { ...fn, name: `f${described++}`, waiting: 1, services: [] };
+      }
+      const lazySnapshot = () => ({ ...executor.snapshot(), functions: functions() });
+      Object.assign(executor, { lazySnapshot });
+      expect(await (await fetch(url + path)).text()).toMatch(/fnexec_queue_depth 5000|"f4999"/);
+      expect(atNextTurn).toBeLessThan(500);
+    },
+  );
+
   it.each([-1, 1.5, NaN, "9"])("refuse maxFunctions: %o", (maxFunctions) => {
     expect(() => observed({ maxFunctions } as MetricsOptions)).toThrow(/maxFunctions/);
   });

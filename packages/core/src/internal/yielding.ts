@@ -1,5 +1,8 @@
-/** Small enough that a batch of cheap steps holds the event loop for a few milliseconds. */
-const BATCH_SIZE = 1000;
+/**
+ * The dearest step, taking in a function, costs about 0.1 ms. Steps are counted rather than timed, so
+ * that the order of events does not depend on the machine.
+ */
+const BATCH_SIZE = 200;
 
 let pausedTasks = 0;
 

@@ -1,6 +1,5 @@
 import { ExecutorError, parseLabelSelector } from "@fnexec/core";
 import type {
-  Catalog,
   CatalogChange,
   CatalogReader,
   Clock,
@@ -15,6 +14,7 @@ import { withinDeadline } from "@fnexec/core/internal";
 import type { ServedNamespaces } from "../cluster/served-namespaces.js";
 import { unknownResource } from "./ownership.js";
 import type { Ownership } from "./ownership.js";
+import type { TargetCatalog } from "./version-targets.js";
 import { wellFormed } from "./well-formed.js";
 
 /** An app's catalog may never answer, and nothing may wait for it without bound. */
@@ -27,11 +27,11 @@ interface ScopeParts {
 
 /** The part of a catalog that one executor serves. */
 export class ScopedCatalog implements CatalogReader {
-  readonly #source: Catalog;
+  readonly #source: TargetCatalog;
   readonly #isSelected: ReturnType<typeof parseLabelSelector>;
   readonly #parts: ScopeParts;
 
-  constructor(source: Catalog, labelSelector: string | undefined, parts: ScopeParts) {
+  constructor(source: TargetCatalog, labelSelector: string | undefined, parts: ScopeParts) {
     this.#source = source;
     this.#isSelected = parseLabelSelector(labelSelector);
     this.#parts = parts;
@@ -58,8 +58,10 @@ export class ScopedCatalog implements CatalogReader {
   readEnvironment = async (name: NamespacedName, signal?: AbortSignal) =>
     unlessAnothers("Environment", name, await this.locateEnvironment(name, signal));
 
-  listUnselectedFunctions = () =>
-    this.#source.listFunctions().filter((it) => !this.#isSelected(it?.metadata?.labels));
+  /** For taking in by steps. It includes what is not served, or has changed since the iteration began. */
+  candidates = (namespace?: string) =>
+    this.#source.eachTarget?.(namespace) ?? this.#source.listFunctions();
+  isSelected = ({ metadata }: KubeObject) => this.#isSelected(metadata.labels);
 
   subscribe(listener: (change: CatalogChange) => void) {
     return this.#source.subscribe(({ kind, ...change }) => {

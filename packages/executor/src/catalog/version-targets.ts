@@ -1,7 +1,6 @@
 import { declaredFunction, digest, identityOf, keyOf } from "@fnexec/core";
 import type {
   Catalog,
-  CatalogChange,
   FunctionResource,
   FunctionSpec,
   NamespacedName,
@@ -13,6 +12,15 @@ import { versionKey } from "@fnexec/core/internal";
 import { splitQualifier } from "./names.js";
 import { withoutPolicy } from "./policy.js";
 
+export interface TargetCatalog extends Catalog {
+  /**
+   * As `listFunctions`, but a function's versions are made only when the iteration reaches it, and with
+   * `namespace` only for those in it. A subscriber hears of a version's end if it was told of the
+   * version, or if this has yielded it since it subscribed.
+   */
+  eachTarget?(namespace?: string): Iterable<FunctionResource>;
+}
+
 /**
  * Shows each version as a function of its own, named `function:version`. So the runtime and every
  * strategy give a version its own pods, limits and objects without knowing what a version is.
@@ -21,8 +29,10 @@ export function withVersionTargets(
   catalog: Catalog,
   versions: VersionCatalog,
   naming: Naming,
-): Catalog {
+): TargetCatalog {
   const memo = new WeakMap<VersionRecord, { from: FunctionResource; target: FunctionResource }>();
+  /** For each subscriber, by the function's name: the targets of which it knows. */
+  const subscribers = new Set<Map<string, FunctionResource[]>>();
 
   function targetsOf(fn: FunctionResource | undefined, records?: readonly VersionRecord[]) {
     if (!fn?.metadata) return [];
@@ -51,6 +61,16 @@ export function withVersionTargets(
       return exact ?? (split && named(targetsOf(catalog.getFunction(split.fn)), name));
     },
     listFunctions: () => catalog.listFunctions().flatMap((fn) => [fn, ...targetsOf(fn)]),
+    *eachTarget(namespace) {
+      for (const fn of catalog.listFunctions()) {
+        yield fn;
+        if (!fn?.metadata || (namespace && fn.metadata.namespace !== namespace)) continue;
+        const [key, targets] = [keyOf(fn.metadata), targetsOf(catalog.getFunction(fn.metadata))];
+        if (targets.length === 0) continue;
+        for (const announced of subscribers) if (!announced.has(key)) announced.set(key, targets);
+        yield* targets;
+      }
+    },
     async readFunction(name, signal) {
       const [exact, split] = [await catalog.readFunction(name, signal), splitQualifier(name)];
       if (exact || !split) return exact;
@@ -63,12 +83,9 @@ export function withVersionTargets(
     readEnvironment: (name, signal) => catalog.readEnvironment(name, signal),
 
     subscribe(listener) {
-      /** By the function's name: the targets of which the listener knows. */
       const announced = new Map<string, FunctionResource[]>();
-      const announceChanges = (
-        name: NamespacedName,
-        tell: (change: CatalogChange) => void,
-      ): void => {
+      subscribers.add(announced);
+      const announceChanges = (name: NamespacedName): void => {
         const [before = [], after] = [
           announced.get(keyOf(name)),
           targetsOf(catalog.getFunction(name)),
@@ -78,18 +95,17 @@ export function withVersionTargets(
         const left = new Map(before.map((it) => [lifeOf(it), it]));
         const changes = after.map((current) => ({ previous: left.get(lifeOf(current)), current }));
         for (const it of after) left.delete(lifeOf(it));
-        for (const previous of left.values()) tell({ kind: "Function", previous });
-        for (const it of changes) if (it.previous !== it.current) tell({ kind: "Function", ...it });
+        for (const previous of left.values()) listener({ kind: "Function", previous });
+        for (const it of changes)
+          if (it.previous !== it.current) listener({ kind: "Function", ...it });
       };
-      for (const fn of catalog.listFunctions()) {
-        if (fn?.metadata) announceChanges(fn.metadata, () => {});
-      }
       const stops = [
-        versions.subscribe((name) => announceChanges(name, listener)),
+        () => subscribers.delete(announced),
+        versions.subscribe(announceChanges),
         catalog.subscribe((change) => {
           listener(change);
           const name = (change.current ?? change.previous)?.metadata;
-          if (change.kind === "Function" && name) announceChanges(name, listener);
+          if (change.kind === "Function" && name) announceChanges(name);
         }),
       ];
       return () => stops.forEach((stop) => stop());

@@ -59,10 +59,6 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
     return this.#byUid.get(uid)?.revision;
   }
 
-  all(): Revision[] {
-    return [...this.#byUid.values()].map(({ revision }) => revision);
-  }
-
   /** May be iterated in steps. A target that is removed before its turn is left out. */
   *values(): Generator<Revision> {
     for (const { revision } of this.#byUid.values()) yield revision;

@@ -28,7 +28,7 @@ interface RouterParts {
   functions: Pick<FunctionReconciler, "queue" | "noteDeparture" | "serviceAdded">;
   environments: Pick<EnvironmentReconciler, "on" | "queue" | "track">;
   namespaces: Pick<ServedNamespaces, "has" | "notServed">;
-  settings: Pick<Settings, "sweep" | "labelSelector">;
+  settings: Pick<Settings, "sweep">;
   naming: Pick<Naming, "finalizer">;
   events: Emitter;
   signal: AbortSignal;
@@ -72,17 +72,17 @@ export class ChangeRouter {
     for (const current of catalog.listEnvironments()) {
       if (isWanted(current.metadata)) this.#catalogChanged({ kind: "Environment", current });
     }
-    // These left the selector while no executor ran. Our finalizer would hold up their deletion.
-    for (const { metadata } of settings.labelSelector ? catalog.listUnselectedFunctions() : []) {
-      if (!metadata?.finalizers?.includes(naming.finalizer) || !isWanted(metadata)) continue;
-      if (!settings.sweep.dryRun || metadata.deletionTimestamp) functions.queue.verify(metadata);
-    }
-    const takeIn = ({ metadata }: FunctionResource): void => {
+    const takeIn = (fn: FunctionResource | undefined): void => {
+      if (!fn?.metadata || !isWanted(fn.metadata)) return;
+      const { metadata } = fn;
       // Looked up again, since it may have changed while others were being taken in.
-      const current = isWanted(metadata) && catalog.getFunction(metadata);
-      if (current) this.#catalogChanged({ kind: "Function", current });
+      const current = catalog.getFunction(metadata);
+      if (current) return this.#catalogChanged({ kind: "Function", current });
+      // It left the selector while no executor ran. Our finalizer would hold up its deletion.
+      if (catalog.isSelected(fn) || !metadata.finalizers?.includes(naming.finalizer)) return;
+      if (!settings.sweep.dryRun || metadata.deletionTimestamp) functions.queue.verify(metadata);
     };
-    await forEachYielding(catalog.listFunctions(), takeIn, signal);
+    await forEachYielding(catalog.candidates(namespace), takeIn, signal);
   }
 
   #catalogChanged(change: CatalogChange): void {

@@ -51,7 +51,10 @@ export function describeTerm(parts: Described): Pick<LazySnapshot, "pools" | "fu
     group,
     refusal,
   }: Revision): FunctionSnapshot => ({
-    ...identity,
+    // A spread here makes each description many times slower.
+    namespace: identity.namespace,
+    name: identity.name,
+    uid: identity.uid,
     generation,
     strategy: executorTypeOf(fn),
     version: fn.version?.name,

@@ -63,7 +63,10 @@ async function servePages(executor: Executor): Promise<(path: string) => Promise
 
 const cluster = await startLocalCluster({ pods: {} });
 const environment = await createEnvironment(cluster.kube, "default");
-const [template] = await createFunctions(cluster.kube, "default", { count: 1 });
+const secret = { namespace: "default", name: "shared" };
+await cluster.kube.create(kinds.Secret, { metadata: secret, data: { key: "MQ==" } });
+const spec = { secrets: [secret] };
+const [template] = await createFunctions(cluster.kube, "default", { count: 1, spec });
 const functions = new ManyFunctions(template!, count);
 const specializer = { preparePod: <Pod>(pod: Pod) => pod, specialize: async () => {} };
 const executor = createExecutor({
@@ -77,8 +80,10 @@ await read("/healthz");
 const settled = () => delay(100).then(() => executor.settled());
 
 await measure("startMs", () => executor.start().then(settled));
+sample.targets = executor.snapshot().functions.length;
 await inParallel(Math.min(CALLED, count), async (index) => {
   (await executor.acquire(`fn-${index}`)).release();
+  await delay(0);
   await executor.services.retire(`fn-${index}`);
 });
 await settled();
@@ -89,6 +94,9 @@ await measure("statusMs", () => read("/v2/debugInfo"));
 const edit = { spec: { runtime: { image: "test.invalid/node-env:2" } } };
 await measure("editMs", () =>
   cluster.kube.patch(kinds.Environment, environment.metadata, edit).then(settled),
+);
+await measure("editMs", () =>
+  cluster.kube.patch(kinds.Secret, secret, { data: { key: "Mg==" } }).then(settled),
 );
 await measure("deletionMs", () => functions.deleteDownTo(count / 2).then(settled));
 await measure("deletionMs", () => functions.deleteUnseen().then(settled));

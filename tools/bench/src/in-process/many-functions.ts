@@ -1,9 +1,10 @@
-import { EventEmitter, once } from "node:events";
+import { EventEmitter, on, once } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { KubeError, kinds } from "@fnexec/core";
 import type {
   FunctionResource,
   KubeClient,
+  KubeObject,
   ListOptions,
   ObjectName,
   ResourceKind,
@@ -11,12 +12,12 @@ import type {
   WatchOptions,
 } from "@fnexec/core";
 
-/** About as many events as one read of a socket holds. */
-const EVENTS_PER_TURN = 100;
+/** One function in this many has two versions and an alias. */
+const VERSIONED = 10;
 
 /**
- * Serves very many copies of one Function, and stores none. The embedded cluster would do an API
- * server's work for them on the executor's own event loop, and that is what the row measures.
+ * Serves very many copies of one Function, with versions, and stores none. The embedded cluster would
+ * do an API server's work for them on the executor's own event loop, and that is what the row measures.
  */
 export class ManyFunctions {
   readonly #template: string;
@@ -30,21 +31,31 @@ export class ManyFunctions {
     this.#count = count;
   }
 
-  /** A client that answers for Functions itself, and passes every other call on. */
+  /** A client that answers for Functions and lists their versions itself, and passes every other call on. */
   clientOver(kube: KubeClient): KubeClient {
-    const own = {
-      get: (name: ObjectName) => this.#get(name),
-      patch: (name: ObjectName) => this.#get(name),
-      list: (options: ListOptions) => this.#list(options),
-      watch: (options: WatchOptions) => this.#watch(options),
-    };
+    const versioned = Math.ceil(this.#count / VERSIONED);
+    const own = new Map<ResourceKind, Partial<Record<string, (argument: never) => unknown>>>([
+      [
+        kinds.Function,
+        {
+          get: (name: ObjectName) => this.#get(name),
+          patch: (name: ObjectName) => this.#get(name),
+          list: (options: ListOptions) => this.#list(options),
+          watch: (options: WatchOptions) => this.#watch(options),
+        },
+      ],
+      [kinds.FunctionVersion, unchanging(2 * versioned, (index) => this.#versionAt(index))],
+      [kinds.FunctionAlias, unchanging(versioned, (index) => this.#aliasAt(index))],
+    ]);
     return new Proxy(kube, {
-      get: (target, verb: keyof typeof own) =>
+      get: (target, verb: "get") =>
         target[verb] &&
-        ((kind: ResourceKind, ...args: unknown[]): unknown =>
-          kind === kinds.Function
-            ? Reflect.apply(own[verb], this, args)
-            : Reflect.apply(target[verb], target, [kind, ...args])),
+        ((kind: ResourceKind, ...args: unknown[]): unknown => {
+          const answer = own.get(kind)?.[verb];
+          return answer
+            ? answer(args[0] as never)
+            : Reflect.apply(target[verb], target, [kind, ...args]);
+        }),
     });
   }
 
@@ -68,14 +79,10 @@ export class ManyFunctions {
     throw new KubeError("not_found", `${name} does not exist`);
   }
 
-  async #list({ limit = Infinity, continue: token = "0" }: ListOptions) {
-    await nextTurn();
-    const start = Number(token);
-    const end = Math.min(start + limit, this.#count);
-    const items = Array.from({ length: end - start }, (_, i) => this.#functionAt(start + i));
+  async #list(options: ListOptions) {
+    const page = await pageOf(this.#count, (index) => this.#functionAt(index), options);
     this.#changes.emit("listed");
-    const next = end < this.#count ? String(end) : undefined;
-    return { items, resourceVersion: String(this.#version), continue: next };
+    return { ...page, resourceVersion: String(this.#version) };
   }
 
   async *#watch({ signal }: WatchOptions): AsyncGenerator<WatchEvent<FunctionResource>> {
@@ -83,7 +90,6 @@ export class ManyFunctions {
       const [left] = (await once(this.#changes, "change", { signal })) as [number | undefined];
       if (left === undefined) throw new KubeError("expired", "the version is too old");
       while (this.#count > left) {
-        if (this.#count % EVENTS_PER_TURN === 0) await nextTurn();
         yield { type: "DELETED", object: this.#functionAt(--this.#count, ++this.#version) };
       }
       this.#changes.emit("delivered");
@@ -96,4 +102,42 @@ export class ManyFunctions {
     Object.assign(fn.metadata, identity);
     return fn;
   }
+
+  #versionAt(index: number) {
+    const { metadata, spec } = this.#functionAt(Math.floor(index / 2) * VERSIONED);
+    const sequence = 1 + (index % 2);
+    return {
+      metadata: { ...metadata, name: `${metadata.name}-v${sequence}`, uid: `version-${index}` },
+      spec: {
+        functionName: metadata.name,
+        functionUID: metadata.uid,
+        functionGeneration: sequence,
+        snapshot: spec,
+      },
+    };
+  }
+
+  #aliasAt(index: number) {
+    const { metadata } = this.#functionAt(index * VERSIONED);
+    return {
+      metadata: { ...metadata, name: `${metadata.name}-prod`, uid: `alias-${index}` },
+      spec: { functionName: metadata.name, version: `${metadata.name}-v2` },
+    };
+  }
+}
+
+/** The `list` and `watch` of a kind whose objects never change. */
+function unchanging(count: number, objectAt: (index: number) => KubeObject) {
+  return {
+    list: (options: ListOptions) => pageOf(count, objectAt, options),
+    watch: ({ signal }: WatchOptions) => on(new EventEmitter(), "change", { signal }),
+  };
+}
+
+async function pageOf<T>(count: number, objectAt: (index: number) => T, options: ListOptions) {
+  await nextTurn();
+  const start = Number(options.continue ?? 0);
+  const end = Math.min(start + (options.limit ?? Infinity), count);
+  const items = Array.from({ length: end - start }, (_, i) => objectAt(start + i));
+  return { items, resourceVersion: "1", continue: end < count ? String(end) : undefined };
 }

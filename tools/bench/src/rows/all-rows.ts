@@ -3,6 +3,7 @@ import { manyColdFunctions, sharedPods, shortCalls } from "./bursts.js";
 import { coldStart, coldStartWithSlowApi } from "./cold-start.js";
 import { idleApiCalls } from "./idle.js";
 import { soak, warmPath } from "./in-process.js";
+import { longestTurns } from "./longest-turns.js";
 import { listedNamespaces } from "./namespaces.js";
 import { coldStartsWhileProvisioning } from "./provisioning.js";
 import { replicaCalls } from "./replica-calls.js";
@@ -29,6 +30,7 @@ export const ROWS: readonly Row[] = [
   idleApiCalls,
   listedNamespaces,
   scale,
+  longestTurns,
   traceReplay,
   soak,
 ];

@@ -12,7 +12,7 @@ const RENEW_DEADLINE_MS = 10_000;
 
 const PHASES = {
   startMs: "start",
-  editMs: "an edit of every function's Environment",
+  editMs: "an edit of every function's Environment or Secret",
   deletionMs: "mass deletion",
   scrapeMs: "a scrape",
   statusMs: "the status page and debugInfo",
@@ -23,6 +23,7 @@ export const longestTurns: LocalRow = {
   work: "The longest turn of the event loop, with 100,000 functions",
   metrics: {
     ...Object.fromEntries(Object.entries(PHASES).map(([id, label]) => [id, { label, unit: "ms" }])),
+    targets: { label: "functions and versions served", unit: "" },
     scrapeMiB: { label: "size of a scrape", unit: "MiB" },
   },
   async measure({ runs, quick }) {
