@@ -1,4 +1,4 @@
-import { ExecutorError, isExecutorError, messageOf, sleep, withSignals } from "@fnexec/core";
+import { ExecutorError, isExecutorError, sleep, toExecutorError, withSignals } from "@fnexec/core";
 import type { EnvironmentResource, FuncSvc, FuncSvcRequest, Pod } from "@fnexec/core";
 import type { StrategyHost, WatchCache } from "@fnexec/core";
 import { ImageVolumes, imageVolumeOf, mountFault } from "@fnexec/workloads/internal";
@@ -59,18 +59,18 @@ export class ImagePools {
     if (!variant || !pool) return inPlainPool();
 
     const isCalledOff = (): boolean => request.signal.aborted || request.unwanted.aborted;
-    let failure: unknown;
+    let failure: ExecutorError;
     try {
       return await this.#inImagePool(pool, request, place);
     } catch (error) {
       if (isCalledOff() || (isExecutorError(error) && error.phase === "validate")) throw error;
-      failure = error;
+      failure = toExecutorError(error, "provision");
     }
     const fault = this.#faultOf(pool, variant.image, failure);
     if (fault?.scope === "cluster") this.#ruleOut(pool, variant.image, fault);
     const service = await inPlainPool().catch((error: unknown) => {
       if (!isExecutorError(error) || isCalledOff()) throw error;
-      const reason = `${error.reason}; before that, as an image volume: ${reasonOf(failure)}`;
+      const reason = `${error.reason}; before that, as an image volume: ${failure.reason}`;
       throw new ExecutorError(reason, { ...error.toJSON(), cause: error });
     });
     // Only the fetcher's success shows that the mount was at fault, and not the code or the registry.
@@ -127,17 +127,16 @@ export class ImagePools {
   }
 
   /** Nothing if the failure says nothing about the next start, as when a pod was evicted. */
-  #faultOf(pool: Pool, image: PackageImage, failure: unknown): MountFault | undefined {
+  #faultOf(pool: Pool, image: PackageImage, failure: ExecutorError): MountFault | undefined {
     const { pods, pools } = this.parts;
     if (hasLostVolume(pool)) return VOLUME_DROPPED;
     for (const pod of pods.byIndex("environment", pool.blueprint.environment.metadata.uid)) {
       const fault = pools.of(pod) === pool && mountFault(pod, image);
       if (fault) return fault;
     }
-    if (!isExecutorError(failure)) return undefined;
-    const hasNeverStarted = failure.code === "timeout" && !pool.wanted.isRolledOut;
-    const isLasting = hasNeverStarted || failure.code === "load_failed" || !failure.retryable;
-    return isLasting ? { scope: "image", reason: failure.reason } : undefined;
+    const { code, retryable, reason } = failure;
+    const hasNeverStarted = code === "timeout" && !pool.wanted.isRolledOut;
+    return hasNeverStarted || !retryable ? { scope: "image", reason } : undefined;
   }
 
   #ruleOut(pool: Pool, image: PackageImage, fault: MountFault): void {
@@ -183,8 +182,4 @@ export class ImagePools {
 
 function hasLostVolume({ deployment }: Pool): boolean {
   return deployment !== undefined && !imageVolumeOf(deployment.spec.template.spec);
-}
-
-function reasonOf(error: unknown): string {
-  return isExecutorError(error) ? error.reason : messageOf(error);
 }
