@@ -24,7 +24,8 @@ export default [
   ),
   project("cluster", ["test/cluster/**/*.test.ts"], onRealCluster),
   project("node", ["test/node/**/*.test.ts"], onRealCluster),
-  project("interop", ["test/interop/**/*.test.ts"], onRealCluster),
+  // The first file to run also packs Fission's images and installs it.
+  project("interop", ["test/interop/**/*.test.ts"], { ...onRealCluster, hookTimeout: 600_000 }),
   project("interop-bench", ["test/interop/**/*.bench.ts"], onRealCluster),
   project("install", ["test/install/**/*.test.ts"], { testTimeout: 120_000, hookTimeout: 600_000 }),
 ];

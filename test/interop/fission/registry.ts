@@ -6,15 +6,17 @@ import { gzipSync } from "node:zlib";
 
 const OCI = "application/vnd.oci.image";
 
-/** A read-only OCI registry in this process. It serves images by their digests. */
+/** A read-only OCI registry in this process. It has one repository, with one tag. */
 export class Registry {
   /** The `User-Agent` of each request for a layer. */
   readonly pullers: string[] = [];
   readonly #address: string;
   readonly #contents = new Map<string, { mediaType: string; bytes: Buffer }>();
+  /** Fission's fetcher pulls by the tag, and then compares the digest. */
+  #taggedDigest = "";
   readonly #server = createServer(({ url = "", headers }, response) => {
     if (url === "/v2/") return void response.end("{}");
-    const digest = /sha256:\w+/.exec(url)?.[0] ?? "";
+    const digest = /sha256:\w+/.exec(url)?.[0] ?? this.#taggedDigest;
     const found = this.#contents.get(digest);
     if (!found) return void response.writeHead(404).end();
     if (found.mediaType.includes(".layer.")) this.pullers.push(headers["user-agent"] ?? "");
@@ -52,7 +54,8 @@ export class Registry {
       layers: [this.#add(`${OCI}.layer.v1.tar+gzip`, gzipSync(tar))],
     };
     const { digest } = this.#add(manifest.mediaType, Buffer.from(JSON.stringify(manifest)));
-    return `${this.#address}/code@${digest}`;
+    this.#taggedDigest = digest;
+    return `${this.#address}/code:1@${digest}`;
   }
 
   #add(mediaType: string, bytes: Buffer): { mediaType: string; digest: string; size: number } {

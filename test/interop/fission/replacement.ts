@@ -1,9 +1,11 @@
 import { execFile, execFileSync } from "node:child_process";
-import { readFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { deriveSigningKey, kinds, signRequest } from "@fnexec/core";
 import type { Deployment, Draft } from "@fnexec/core";
+import type { TestNode } from "@fnexec/test-cluster";
 import { DEPLOY_DIR, SERVER_DIR, importServerImage } from "../../node/server-image.ts";
 import { inputs } from "./inputs.ts";
 import type { Installation } from "./installation.ts";
@@ -44,7 +46,7 @@ export class Replacement {
         },
       ]);
     }
-    return new Replacement(fission, await importServerImage(fission.node));
+    return new Replacement(fission, await serverImage(fission.node));
   }
 
   /** Fission's executor Deployment, after the shipped post-renderer. */
@@ -93,4 +95,11 @@ export class Replacement {
     const main = join(SERVER_DIR, "dist/main.js");
     return (await promisify(execFile)(process.execPath, [main, ...args], { env })).stdout;
   }
+}
+
+/** Packs the image, unless an earlier file of the suite did. */
+async function serverImage(node: TestNode): Promise<string> {
+  const note = join(node.stateDir, "executor-server.image");
+  if (!existsSync(note)) await writeFile(note, await importServerImage(node));
+  return readFile(note, "utf8");
 }
