@@ -3,7 +3,8 @@ import { connectKube } from "@fnexec/kube";
 import { currentCluster } from "@fnexec/test-cluster";
 import { expect, onTestFinished, test } from "vitest";
 
-const socketsInUse = () => process.getActiveResourcesInfo().filter((it) => /^TCP/.test(it)).length;
+const socketsInUse = () =>
+  process.getActiveResourcesInfo().filter((it) => it.startsWith("TCP")).length;
 
 test("400 watches take a few connections, and each hears of a change", async () => {
   const cluster = await currentCluster();

@@ -286,11 +286,12 @@ describe("the routes", () => {
 
   it("are not watched at a leader from before reuse", async () => {
     const { connect, front, executor, count } = await setUp();
-    front.handle = async (request, response) => {
+    const answer = async (request, response) => {
       await text(request);
       if (request.url !== "/leases/acquire") return response.end();
       response.end(JSON.stringify({ id: "1", ...(await callOnce(executor)) }));
     };
+    front.handle = (request, response) => void answer(request, response);
     const client = connect();
     for (let call = 0; call < 5; call++) await callOnce(client);
     await client.close();

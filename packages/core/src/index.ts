@@ -19,6 +19,7 @@ export type {
   FetchOptions,
   FunctionClient,
   Lease,
+  LeaseOptions,
 } from "./contracts/executor.js";
 export { describeObject, invalidOption, invalidSpec, toExecutorError } from "./support/failures.js";
 export { checkOptionTypes, secretOption } from "./support/option-types.js";

@@ -66,7 +66,10 @@ it("makes a valid request line of any method and path, or refuses them", async (
 
 it("reads an object of headers as `Headers` does", async () => {
   const name = fc.constantFrom("a", "A", "x-b", "Cookie", "cookie", "constructor", "a b", "");
-  const text = fc.string({ unit: fc.constantFrom(..."ab \t\né€"), maxLength: 3 });
+  const text = fc.string({
+    unit: fc.constantFrom("a", "b", " ", "\t", "\n", "é", "€"),
+    maxLength: 3,
+  });
   const sent = (headers) =>
     toOutgoingRequest("/", { headers }).then(
       (it) => Object.fromEntries(pairsOf(it.headers)),

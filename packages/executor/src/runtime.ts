@@ -6,7 +6,6 @@ import {
   withSignals,
 } from "@fnexec/core";
 import type {
-  AcquireOptions,
   AddressLedger,
   Executor,
   ExecutorEvents,
@@ -16,6 +15,7 @@ import type {
   FunctionId,
   LazySnapshot,
   Lease,
+  LeaseOptions,
   ServiceControl,
   Unsubscribe,
 } from "@fnexec/core";
@@ -102,7 +102,7 @@ export class Runtime implements Executor {
     return this.#terms.term.settled(signal);
   }
 
-  acquire(fn: FunctionId, options?: AcquireOptions): Promise<Lease> {
+  acquire(fn: FunctionId, options?: LeaseOptions): Promise<Lease> {
     return this.#broker.acquire(fn, options);
   }
 

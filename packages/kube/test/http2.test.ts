@@ -50,7 +50,7 @@ test("watches fill each connection up to the server's limit, and reuse the room 
   const watches = Array.from({ length: 40 }, () => openWatch(kube));
   await Promise.all(watches.map((watch) => watch.next()));
   expect([server.requests.length, server.sockets.length]).toEqual([40, 4]);
-  await Promise.all(watches.slice(0, 15).map((watch) => watch.return?.()));
+  await Promise.all(watches.slice(0, 15).map(async (watch) => watch.return?.()));
   await expect.poll(() => server.requests.filter(({ stream }) => stream.closed)).toHaveLength(15);
   await Promise.all(Array.from({ length: 15 }, () => openWatch(kube).next()));
   expect(server.sockets).toHaveLength(4);

@@ -46,7 +46,7 @@ async function watching() {
     cluster,
     version,
     errors: () => cluster.specErrors.map((it) => it.message).join("\n"),
-    code() {
+    code: () => {
       const pkg = cluster.store.get(kinds.Package, version()!.spec.snapshot.package!.packageref);
       return Buffer.from(pkg!.spec.deployment!.literal!, "base64").toString();
     },

@@ -14,8 +14,9 @@ const wanted = BENCH_ROWS?.split(",") ?? ids;
 const unknown = wanted.find((id) => !ids.includes(id));
 if (unknown !== undefined) throw new Error(`BENCH_ROWS: "${unknown}" is none of ${ids.join(", ")}`);
 const runs = Number(BENCH_RUNS ?? (quick ? 1 : 5));
-if (!Number.isInteger(runs) || runs < 1)
+if (!Number.isInteger(runs) || runs < 1) {
   throw new Error("BENCH_RUNS: must be a whole number from 1");
+}
 const out = resolve(BENCH_OUT ?? (quick ? join(tmpdir(), "fnexec-bench") : DOCS));
 if (quick && out === DOCS) throw new Error("BENCH_OUT: figures from BENCH_QUICK are not for docs/");
 

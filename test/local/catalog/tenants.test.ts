@@ -229,8 +229,9 @@ it.each([
   const { Function, Environment, HorizontalPodAutoscaler, Service, Deployment, Pod } = kinds;
   for (const kind of [Function, Environment, HorizontalPodAutoscaler, Service, Deployment, Pod]) {
     for (const { metadata } of world.store.list(kind)) {
-      if (metadata.namespace === "acme")
+      if (metadata.namespace === "acme") {
         await ignoring(world.kube.delete(kind, metadata), "not_found");
+      }
     }
   }
   await world.clock.advance(200_000);

@@ -152,7 +152,7 @@ describe("a FunctionAlias", () => {
     );
     const pods = [await world.call("hello:hello-v1"), await world.call("hello:hello-v2")];
     await world.clock.advance(120_000);
-    expect(world.claimedNames().sort()).toEqual(pods.sort());
+    expect(new Set(world.claimedNames())).toEqual(new Set(pods));
     await world.delete(kinds.FunctionAlias, "prod");
     await world.clock.advance(120_000);
     expect(world.claimed()).toEqual([]);

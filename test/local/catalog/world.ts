@@ -63,7 +63,7 @@ export async function createCatalogWorld() {
         .filter(({ metadata }) => metadata.namespace === namespace && !metadata.deletionTimestamp)
         .filter((object) => !world.unclaimed().includes(object))
         .map(({ metadata }) => metadata.uid)
-        .sort(),
+        .sort((a, b) => a.localeCompare(b)),
 
     /** Gives a namespace the Environment `node` and the function `hello`. */
     async populate(namespace, spec = POOLED) {

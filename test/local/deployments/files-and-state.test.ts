@@ -7,8 +7,9 @@ const LONG = `site.${"x".repeat(60)}`;
 
 async function start(strategy) {
   const world = await startWorld({ strategy });
-  for (const name of ["tls", "api"])
+  for (const name of ["tls", "api"]) {
     await world.kube.create(kinds.Secret, { metadata: named(name) });
+  }
   await world.kube.create(kinds.ConfigMap, { metadata: named(LONG) });
   const pod = () => world.readyPods()[0].spec;
   return Object.assign(world, { pod, load: () => JSON.parse(pod().containers[1].command.at(-2)) });

@@ -109,8 +109,9 @@ describe("an image pool", () => {
     await world.addFunction("other", { image: OTHER });
     await world.addFunction("zipped");
     const hashes = [];
-    for (const name of ["hello", "twin", "other"])
+    for (const name of ["hello", "twin", "other"]) {
       hashes.push(hashOf(world.pod(await world.call(name))));
+    }
     await world.clock.advance(2000);
     const burst = times(8, () => world.executor.acquire("zipped"));
     await world.clock.runUntil(Promise.all(burst));

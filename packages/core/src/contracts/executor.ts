@@ -23,6 +23,9 @@ export interface AcquireOptions {
   create?: boolean;
   /** `false` may wait for a start, but never for room: it is `capacity_exceeded` at once. */
   wait?: boolean;
+}
+
+export interface LeaseOptions extends AcquireOptions {
   /**
    * Offers to make several calls on the lease, one after the other. If the executor agrees, the lease
    * has `recordCall`. It then calls this once when it wants the slot back: another caller waits for it,
@@ -62,7 +65,7 @@ export interface Lease {
   recordCall?(heldMs: number, fault?: AddressFault): void;
 }
 
-export interface FetchOptions extends Omit<AcquireOptions, "onRecall"> {
+export interface FetchOptions extends AcquireOptions {
   method?: string;
   headers?: RequestInit["headers"];
   body?: RequestInit["body"];
@@ -71,7 +74,7 @@ export interface FetchOptions extends Omit<AcquireOptions, "onRecall"> {
 /** Calls functions, through an executor in this process or a remote one. */
 export interface FunctionClient {
   /** Waits for a slot, starting a service if need be. Rejects with an `ExecutorError`. */
-  acquire(fn: FunctionId, options?: AcquireOptions): Promise<Lease>;
+  acquire(fn: FunctionId, options?: LeaseOptions): Promise<Lease>;
   /**
    * Acquires, sends the request, and releases when the response's body ends or is cancelled: always
    * do one or the other. Bodies stream both ways and are not decompressed. Redirects are not
@@ -82,7 +85,7 @@ export interface FunctionClient {
   fetch(fn: FunctionId, path?: string, options?: FetchOptions): Promise<Response>;
 }
 
-export interface CheckOutOptions extends Omit<AcquireOptions, "onRecall"> {
+export interface CheckOutOptions extends AcquireOptions {
   /**
    * The router finds every pod that it knows full: answer with one that has only just started, or
    * with `capacity_exceeded` if no more may start.

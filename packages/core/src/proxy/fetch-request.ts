@@ -69,8 +69,9 @@ function checkHeaders({ headers: given, requestId }: FetchOptions): HeaderRecord
 
 /** Reads the usual object of simple strings, for which a `Headers` would be slow. Gives up on all else. */
 function plainHeaders(given: object): HeaderRecord | undefined {
-  if (Object.getPrototypeOf(given) !== Object.prototype || Symbol.iterator in given)
+  if (Object.getPrototypeOf(given) !== Object.prototype || Symbol.iterator in given) {
     return undefined;
+  }
   const headers: HeaderRecord = {};
   for (const [name, value] of Object.entries(given)) {
     const key = name.toLowerCase();

@@ -96,8 +96,9 @@ export function withVersionTargets(
         const changes = after.map((current) => ({ previous: left.get(lifeOf(current)), current }));
         for (const it of after) left.delete(lifeOf(it));
         for (const previous of left.values()) listener({ kind: "Function", previous });
-        for (const it of changes)
+        for (const it of changes) {
           if (it.previous !== it.current) listener({ kind: "Function", ...it });
+        }
       };
       const stops = [
         () => subscribers.delete(announced),

@@ -56,8 +56,9 @@ export class Tenants {
   /** Call it once the watches are synced. Resolves when each tenant has tried to join once. */
   async start(): Promise<void> {
     this.#tenants.subscribe(({ previous, current }) => {
-      if (previous && previous.spec?.namespace !== current?.spec?.namespace)
+      if (previous && previous.spec?.namespace !== current?.spec?.namespace) {
         this.#changed(previous);
+      }
       if (current) this.#changed(current);
     });
     for (const tenant of this.#tenants.list()) this.#changed(tenant);

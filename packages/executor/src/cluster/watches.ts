@@ -94,8 +94,9 @@ export class Watches {
       open: async (namespace) => {
         if (watch.isClusterWide) return watch.informer.addNamespace(undefined);
         // The namespace may have been removed since the caller looked.
-        if (namespace && this.#namespaces?.has(namespace))
+        if (namespace && this.#namespaces?.has(namespace)) {
           await watch.informer.addNamespace(namespace);
+        }
       },
     };
   }

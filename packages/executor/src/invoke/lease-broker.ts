@@ -1,4 +1,4 @@
-import type { AcquireOptions, AddressFault, FunctionId, Lease, ServiceState } from "@fnexec/core";
+import type { AddressFault, FunctionId, Lease, LeaseOptions, ServiceState } from "@fnexec/core";
 import { Activity, callSafely } from "@fnexec/core/internal";
 import type { Slot } from "@fnexec/fscache";
 import { context as tracing } from "@opentelemetry/api";
@@ -13,7 +13,7 @@ export type ServingParts = Pick<
   "lookup" | "services" | "meter" | "events" | "clock" | "signal"
 >;
 
-export interface SlotOptions extends AcquireOptions {
+export interface SlotOptions extends LeaseOptions {
   /** Narrows the services that will do. */
   accepts?: (state: ServiceState) => boolean;
 }
@@ -42,7 +42,7 @@ export class LeaseBroker {
     this.#servingTerm = servingTerm;
   }
 
-  acquire(id: FunctionId, options?: AcquireOptions): Promise<Lease> {
+  acquire(id: FunctionId, options?: LeaseOptions): Promise<Lease> {
     if (!options?.onRecall) return this.admit(id, options, this.#leaseOf);
     const { affinityKey, onRecall } = options;
     return this.admit(id, options, (slot, revision, term) =>

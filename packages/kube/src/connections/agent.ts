@@ -3,6 +3,7 @@ import https from "node:https";
 import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext } from "node:tls";
 import { urlToHttpOptions } from "node:url";
+import { callbackify } from "node:util";
 import type { Credentials } from "../auth/credentials.js";
 import type { ClusterEntry } from "../config/cluster-access.js";
 
@@ -60,14 +61,17 @@ async function tunnelThroughSocks(agent: http.Agent, url: URL): Promise<void> {
     password: decodeURIComponent(url.password),
   };
   const startTls = agent instanceof https.Agent ? agent.createConnection.bind(agent) : undefined;
-  agent.createConnection = (options, done) => {
+  const connect = callbackify(async (options: https.RequestOptions) => {
     const destination = { host: options.host!, port: Number(options.port) };
-    SocksClient.createConnection({ proxy, destination, command: "connect" })
-      .then(({ socket }) => startTls?.({ ...options, socket } as https.RequestOptions) ?? socket)
-      .then(
-        (socket) => done?.(null, socket),
-        (error: Error) => done?.(error, undefined as never),
-      );
+    const { socket } = await SocksClient.createConnection({
+      proxy,
+      destination,
+      command: "connect",
+    });
+    return startTls?.({ ...options, socket } as https.RequestOptions) ?? socket;
+  });
+  agent.createConnection = (options, done) => {
+    connect(options, done!);
     return undefined;
   };
 }

@@ -12,7 +12,10 @@ export class Turns {
   /** Resolves when the caller has a turn, which it must `end`. Rejects with the signal's reason. */
   async begin(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    if (this.#free >= 1) return void this.#free--;
+    if (this.#free >= 1) {
+      this.#free--;
+      return;
+    }
     await new Promise<void>((resolve, reject) => {
       const admit = (): void => {
         stopListening();
@@ -28,7 +31,10 @@ export class Turns {
 
   end(): void {
     const [admit] = this.#waiting;
-    if (!admit) return void this.#free++;
+    if (!admit) {
+      this.#free++;
+      return;
+    }
     this.#waiting.delete(admit);
     admit();
   }

@@ -25,9 +25,9 @@ export async function publishVersion(
   const live = await ignoring(kube.get(kinds.FunctionVersion, metadata), "not_found");
   const isOfEarlierFunction =
     live?.spec.functionName === spec.functionName && live.spec.functionUID !== fn.metadata.uid;
-  if (isOfEarlierFunction)
+  if (isOfEarlierFunction) {
     await ignoring(kube.delete(kinds.FunctionVersion, metadata), "not_found");
-  else if (live) {
+  } else if (live) {
     if (live.metadata.annotations?.[DIGEST_ANNOTATION] !== frozenAs) {
       throw new Error(
         `${metadata.name} is published with another snapshot or other code, and a version ` +

@@ -258,8 +258,9 @@ export class ClaimedPod {
   }
 
   async #writeClaim(signal: AbortSignal): Promise<void> {
-    if (this.#unwrittenClaim)
+    if (this.#unwrittenClaim) {
       await patchPod(this.parts.host, this.#pod, this.#unwrittenClaim, signal);
+    }
     this.#unwrittenClaim = undefined;
   }
 

@@ -265,8 +265,9 @@ export class Pool {
     for (const { use, services } of this.#claimed) {
       // A dedicated pod that is still loading has no service yet, so its owner is asked for.
       const owner = host.functionOf(use.ownerUid)?.metadata;
-      for (const fn of owner ? [owner] : services.map((it) => it.function))
+      for (const fn of owner ? [owner] : services.map((it) => it.function)) {
         host.requeueFunction(fn);
+      }
     }
   }
 

@@ -67,6 +67,7 @@ function checkSharesPod(fn: FunctionResource): void {
     "cannot be used with an Environment whose allowedFunctionsPerContainer is infinite";
   const moved = configFilesOf(fn).find(({ mountPath }) => mountPath);
   moved?.at.at("mountPath").refuse(reason);
-  if (fn.spec.state)
+  if (fn.spec.state) {
     throw invalidSpec(describeObject("Function", fn.metadata), "spec.state", reason);
+  }
 }
