@@ -245,6 +245,15 @@ describe("when one side goes", () => {
     await expect.poll(() => [slotsOut(), ended.length]).toEqual([0, 3]);
   });
 
+  it("a release is sent again if its kept-alive connection was closed", async () => {
+    const { connect, server, slotsOut } = await setUp();
+    const lease = await connect().acquire("hello");
+    await new Promise((resolve) => setImmediate(resolve)); // The connection returns to the client's pool.
+    server.closeAllConnections();
+    lease.release();
+    await expect.poll(slotsOut).toBe(0);
+  });
+
   it("a replica stops reusing after three seconds of silence", async () => {
     const { connect, makeSteady, count } = await setUp();
     const client = connect();

@@ -70,7 +70,7 @@ export class HeldLeases<Lease extends HeldLease> {
   /** Failures are only logged: a lease that is not released expires, and heartbeats repeat. */
   #send(replica: Replica, path: string, json: unknown): Promise<unknown> {
     const sending: Promise<unknown> = replica
-      .post(path, json)
+      .post(path, json, { isIdempotent: true })
       .catch((err: unknown) => this.#logger.debug({ err, path }, "a replica was not told"))
       .finally(() => this.#sending.delete(sending));
     this.#sending.add(sending);

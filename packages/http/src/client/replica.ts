@@ -24,6 +24,8 @@ export interface ReplicaOptions {
 export interface PostOptions {
   signal?: AbortSignal;
   requestId?: string;
+  /** The call may be repeated, which it is if a kept-alive connection turns out to be closed. */
+  isIdempotent?: boolean;
 }
 
 /** One executor process, at one URL. */
@@ -44,7 +46,7 @@ export class Replica {
   async post(path: string, json: unknown, options: PostOptions = {}): Promise<unknown> {
     const call = this.#begin(options.signal);
     try {
-      const body = await textOf(await this.#post(path, json, call.signal, options.requestId));
+      const body = await textOf(await this.#post(path, json, call.signal, options));
       return body ? JSON.parse(body) : undefined;
     } catch (error) {
       throw call.explain(error);
@@ -124,7 +126,7 @@ export class Replica {
     path: string,
     json: unknown,
     signal: AbortSignal,
-    requestId?: string,
+    { requestId, isIdempotent }: PostOptions = {},
   ): Promise<IncomingMessage> {
     const url = new URL(this.#base + path);
     const body = JSON.stringify(json);
@@ -137,7 +139,7 @@ export class Replica {
       ...(signingKey && signRequest(signingKey, signed, clock.now())),
     };
     propagation.inject(context.active(), headers);
-    const reply = await this.#send(url, { method: "POST", headers, signal }, body);
+    const reply = await this.#send(url, { method: "POST", headers, signal }, body, isIdempotent);
     if (reply.statusCode === 200) return reply;
 
     const text = await textOf(reply);
@@ -150,12 +152,21 @@ export class Replica {
     throw this.#failure("invalid_request", reason);
   }
 
-  #send(url: URL, options: RequestOptions, body?: string): Promise<IncomingMessage> {
+  #send(
+    url: URL,
+    options: RequestOptions,
+    body?: string,
+    isIdempotent = false,
+  ): Promise<IncomingMessage> {
     const { agent } = this.#options;
     return new Promise((resolve, reject) => {
-      request(url, { ...options, agent }, resolve)
-        .on("error", reject)
-        .end(body);
+      const sent = request(url, { ...options, agent }, resolve);
+      sent.on("error", (error: NodeJS.ErrnoException) => {
+        const wasClosed = sent.reusedSocket && ["ECONNRESET", "EPIPE"].includes(error.code ?? "");
+        if (wasClosed && isIdempotent) resolve(this.#send(url, options, body, true));
+        else reject(error);
+      });
+      sent.end(body);
     });
   }
 
