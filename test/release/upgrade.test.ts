@@ -12,6 +12,13 @@ const isOfPool = (object) => labelOf(object, "fnexec/pooled", "managed") === "tr
 const nameOf = ({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`;
 const functionOf = (world, { fn }) => world.list("Function").find((it) => it.metadata.name === fn);
 
+/** Leaves out the term that excludes the pods of versions, of which the release had none. */
+function selectorOf({ spec: { selector } }) {
+  const excludesVersions = [{ key: "fission.io/function-version", operator: "DoesNotExist" }];
+  const hasTerm = isDeepStrictEqual(selector?.matchExpressions, excludesVersions);
+  return hasTerm ? { matchLabels: selector.matchLabels } : selector;
+}
+
 /** The fields whose change would restart a pod, or take it away from its callers. */
 function servingPart(object) {
   const { kind, spec } = object;
@@ -19,11 +26,17 @@ function servingPart(object) {
   return kind === "Pod" ? [spec, labelOf(object, "fnexec/served", "fission.io/served")] : spec;
 }
 
-/** Says what the writes so far did to anything that serves. Pools may replace unclaimed pods. */
-function disturbances({ writes }) {
+/**
+ * Says what the writes so far did to anything that serves. Pools may replace unclaimed pods. Those
+ * that the recorded executor had reserved are among them, and leave their pool before they go.
+ */
+function disturbances({ writes, recorded }) {
+  const isReserved = (it) => isOfPool(it) && it.metadata.annotations?.["fnexec/reserved-by"];
+  const reserved = new Set(recorded.filter(isReserved).map(nameOf));
   return writes.flatMap(({ type, object, before }) => {
     if (!WORKLOAD_KINDS.includes(object.kind)) return [];
     const name = nameOf(object);
+    if (reserved.has(name)) return [];
     if (isOfPool(before ?? object) && object.kind === "Pod") {
       return isOfPool(object) ? [] : `${name} was claimed`;
     }
@@ -167,7 +180,7 @@ describe.each(installations)("today's executor on the cluster of %s", (installat
     const isComparable = (it) =>
       WORKLOAD_KINDS.includes(it.kind) && it.kind !== "Pod" && !it.spec.selector?.["fnexec/pod"];
     const identities = (objects) =>
-      Object.fromEntries(objects.filter(isComparable).map((it) => [nameOf(it), it.spec.selector]));
+      Object.fromEntries(objects.filter(isComparable).map((it) => [nameOf(it), selectorOf(it)]));
     const made = WORKLOAD_KINDS.flatMap((kind) => world.store.list(kinds[kind]));
     expect(identities(made)).toEqual(identities(world.recorded));
   });

@@ -38,7 +38,7 @@ it("shows pools, cold starts and causes live, with users' words as text", async 
     "specs/broken.yaml",
     `apiVersion: fission.io/v1\nkind: Function\nmetadata: { name: "${MARKUP}" }\n`,
   );
-  await textOf("#functions").toMatch(/hello\s+poolmgr\s+warm/);
+  await textOf("#functions").toMatch(/hello\s+prod → hello-v2\s+poolmgr\s+warm/);
   await textOf("#functions").toContain(MARKUP);
   await textOf("#problems").toMatch(/broken.yaml:\d/);
   expect(await page.locator("#timeline td .phase.load").count()).toBeGreaterThan(0);

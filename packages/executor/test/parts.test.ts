@@ -27,7 +27,7 @@ import { strategyAt } from "./stand-ins.ts";
 const identity = { namespace: "default", name: "hello", uid: "u1" };
 const fn = { metadata: { ...identity, generation: 1, resourceVersion: "1" }, spec: {} };
 const { signal } = new AbortController();
-const namespaces = { has: () => true, expand: (namespace) => [namespace] };
+const namespaces = { has: () => true, expand: (namespace) => [namespace], joining: new Map() };
 const groups = { of() {} };
 const adopted = Promise.resolve();
 let clock, events, type, strategies, revision, targets;
@@ -57,7 +57,7 @@ it("the registry removes a target only after a live read", async () => {
   registry.markStale("u1");
   expect([registry.fresh("default/hello"), registry.byUid("u1").fn]).toEqual([undefined, fn]);
   await registry.read(identity);
-  expect(registry.all()).toEqual([]);
+  expect([registry.byUid("u1"), registry.byName("default/hello")]).toEqual([undefined, undefined]);
 });
 
 it("the lookup serves a known target when the catalog cannot be read", async () => {

@@ -40,7 +40,10 @@ it("refuses a mountPath that leaves its root, and warns that it keeps no state",
   });
   const warnings = [];
   await supplying({}).prepare({ ...requestFor({ state: {} }), warn: (it) => warnings.push(it) });
-  expect(warnings).toEqual([expect.stringContaining("spec.state is ignored")]);
+  expect(warnings).toEqual([
+    expect.stringContaining("no signingKey"),
+    expect.stringContaining("spec.state is ignored"),
+  ]);
 });
 
 it("gives the code its variables and files before it loads", async () => {

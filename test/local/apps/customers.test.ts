@@ -107,6 +107,7 @@ describe("a group's pod limit", () => {
   it("spares pods that hold state or are kept warm, and says why it refuses", async () => {
     const app = await startWithGroups(twoPods);
     app.put("red-a", { provisionedConcurrency: { target: 1 } });
+    await app.clock.advance(5000);
     await app.call("red-a", { affinityKey: "k" });
     await expect(app.acquire("red-b", { wait: false })).rejects.toMatchObject({
       code: "capacity_exceeded",
