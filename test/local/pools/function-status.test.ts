@@ -25,12 +25,34 @@ describe("the Ready condition", () => {
     await world.clock.advance();
   }
 
-  it("is written right after the answer, before the user's next edit", async () => {
+  it("is not written while a script may be editing the function that it has just called", async () => {
     const world = await startWorld();
-    await world.acquire();
+    await world.call();
+    await world.clock.advance(2000);
+    await world.edit({ package: { packageref: { resourceversion: "2" } } });
+    await world.call();
+    await world.clock.advance(2900);
     expect(statusWrites(world)).toEqual([]);
-    await world.clock.advance(1);
+    await world.clock.advance(100);
+    expect(world.condition()).toMatchObject({ status: "True", observedGeneration: 2 });
+  });
+
+  it("is written at once when a failure ends", async () => {
+    const world = await startWorld();
+    await failCall(world);
+    world.onLoad = () => {};
+    await world.clock.advance(60_000);
+    await world.call();
+    await world.clock.advance();
     expect(world.condition()).toMatchObject({ status: "True", reason: "Available" });
+  });
+
+  it("is not written over a build's success, which says the same", async () => {
+    const world = await startWorld();
+    await writeReady(world, built);
+    await world.call();
+    await world.clock.advance(60_000);
+    expect(world.condition()).toMatchObject(built);
   });
 
   it("keeps a build's success that follows our failure and an edit", async () => {
@@ -57,11 +79,11 @@ describe("the Ready condition", () => {
     const world = await startWorld();
     await writeReady(world, buildFailed);
     await world.call();
-    await world.clock.advance(1000);
+    await world.clock.advance(5000);
     expect(world.condition()).toMatchObject(buildFailed);
     await world.edit({ package: { packageref: { name: "other" } } });
     await world.call();
-    await world.clock.advance(1000);
+    await world.clock.advance(5000);
     expect(world.condition().reason).toBe("Available");
   });
 

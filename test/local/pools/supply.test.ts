@@ -231,7 +231,7 @@ describe("a spec", () => {
       { subresource: "status" },
     );
     await world.call();
-    await world.clock.advance(1000);
+    await world.clock.advance(5000);
     expect(world.store.get(kinds.Function, named("hello")).status.conditions).toMatchObject([
       theirs,
       { type: "Ready" },

@@ -67,9 +67,9 @@ export function mayReplaceReady(
   const present = conditionOf(newest, "Ready");
   if (!present || OWN_REASONS.has(present.reason)) return true;
   const isNewer = !isDeepStrictEqual(present, conditionOf(judged, "Ready"));
+  const isCurrent = (present.observedGeneration ?? 0) >= (newest.metadata.generation ?? 0);
   // Pods may go on serving the last good build. The user still needs to see that this one failed.
-  const isCurrentFailure =
-    present.status === "False" &&
-    (present.observedGeneration ?? 0) >= (newest.metadata.generation ?? 0);
-  return !isNewer && !isCurrentFailure && verdict.status !== "Unknown";
+  if (isCurrent && present.status === "False") return false;
+  const saysTheSame = isCurrent && present.status === verdict.status;
+  return !isNewer && !saysTheSame && verdict.status !== "Unknown";
 }

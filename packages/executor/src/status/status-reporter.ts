@@ -7,14 +7,13 @@ import type { Verdict } from "./ready-condition.js";
 import { conditionOf } from "./status-writer.js";
 import type { StatusWriter } from "./status-writer.js";
 
-const WRITE_DELAY_MS: Record<string, number> = {
-  // The waiting caller is answered first. A later write would collide with the user's next edit, which
-  // Fission's CLI does not retry.
-  True: 1,
-  False: 0,
-  // Fission's builder manager edits a function and then writes `Ready`, once. It must not meet a conflict.
-  Unknown: 1000,
-};
+/**
+ * Fission's CLI reads a function, edits it, and fails if its status was written in between. A script
+ * often edits as soon as its call is answered, so the news of a start is written well after that.
+ */
+const AFTER_START_MS = 3000;
+/** Fission's builder manager edits a function and then writes `Ready`, once. It must not meet a conflict. */
+const AFTER_EDIT_MS = 1000;
 
 interface StatusParts {
   targets: Pick<TargetRegistry, "byUid">;
@@ -43,6 +42,11 @@ export class StatusReporter {
 
   failureOf(uid: string): ExecutorError | undefined {
     return this.#statuses.get(uid)?.failure;
+  }
+
+  /** A service has started, for which a caller may be waiting. */
+  started(revision: Revision): void {
+    this.#set(revision, AVAILABLE, { hasStarted: true });
   }
 
   /** Without a failure, the function works. */
@@ -75,7 +79,11 @@ export class StatusReporter {
     return this.#statuses.get(fn.metadata.uid) ?? conditionOf(fn, "Ready");
   }
 
-  #set({ function: { uid }, generation }: Revision, next: FunctionStatus): void {
+  #set(
+    { function: { uid }, generation }: Revision,
+    next: FunctionStatus,
+    { hasStarted = false } = {},
+  ): void {
     // A start carries the revision that it began with, whose status may be out of date.
     const fn = this.#parts.targets.byUid(uid)?.fn;
     if (!fn) return;
@@ -90,6 +98,18 @@ export class StatusReporter {
     if (isSame) return;
     const condition = { type: "Ready", status, reason, message, observedGeneration: generation };
     const mayReplace = (newest: FunctionResource) => mayReplaceReady(next, fn, newest);
-    this.#parts.statusWriter.write(uid, { condition, mayReplace }, WRITE_DELAY_MS[status] ?? 0);
+    this.#parts.statusWriter.write(
+      uid,
+      { condition, mayReplace },
+      writeDelayMs(last, next, hasStarted),
+    );
   }
+}
+
+function writeDelayMs(last: Verdict | undefined, next: Verdict, hasStarted: boolean): number {
+  if (next.status === "Unknown") return AFTER_EDIT_MS;
+  // A failure is news that cannot wait, and so is its end.
+  if (next.status === "False" || (last && last.status !== "True")) return 0;
+  // A Deployment's first pod is a start too, which its strategy reports.
+  return hasStarted || !last ? AFTER_START_MS : 0;
 }

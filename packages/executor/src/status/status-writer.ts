@@ -17,6 +17,10 @@ export interface StatusUpdate {
   mayReplace?(fn: FunctionResource): boolean;
 }
 
+interface PendingUpdate extends StatusUpdate {
+  dueAt: number;
+}
+
 interface WriterParts {
   targets: Pick<TargetRegistry, "byUid">;
   catalog: Pick<ScopedCatalog, "setStatus" | "locateFunction">;
@@ -30,7 +34,7 @@ export class StatusWriter {
   readonly queue: WorkQueue;
   readonly #parts: WriterParts;
   /** By the function's UID, and then by the condition's type. */
-  readonly #pending = new Map<string, Map<string, StatusUpdate>>();
+  readonly #pending = new Map<string, Map<string, PendingUpdate>>();
   /** Set while writes are forbidden, which need not last: a starting API server forbids them too. */
   #forbidden: { count: number; until: number } | undefined;
 
@@ -45,10 +49,11 @@ export class StatusWriter {
     });
   }
 
-  /** Replaces an unwritten update of the same condition. */
+  /** Replaces an unwritten update of the same condition, and its time. */
   write(uid: string, update: StatusUpdate, delayMs: number): void {
-    const updates = this.#pending.get(uid) ?? new Map<string, StatusUpdate>();
-    this.#pending.set(uid, updates.set(update.condition.type, update));
+    const updates = this.#pending.get(uid) ?? new Map<string, PendingUpdate>();
+    const dueAt = this.#parts.clock.now() + delayMs;
+    this.#pending.set(uid, updates.set(update.condition.type, { ...update, dueAt }));
     this.queue.addAfter(uid, delayMs);
   }
 
@@ -59,7 +64,7 @@ export class StatusWriter {
     const pauseMs = (this.#forbidden?.until ?? 0) - clock.now();
     if (pauseMs > 0) return this.queue.addAfter(uid, pauseMs);
 
-    const updates = [...pending.values()];
+    const updates = [...pending.values()].filter(({ dueAt }) => dueAt <= clock.now());
     const isDone = await this.#send(fn, updates, signal).catch(async (error: unknown) => {
       if (!isKubeError(error, "conflict")) throw error;
       // The cache is behind, so the updates are judged again by the live copy.
@@ -69,6 +74,7 @@ export class StatusWriter {
     if (!isDone) return this.queue.add(uid);
     for (const [type, update] of pending) if (updates.includes(update)) pending.delete(type);
     if (pending.size === 0) this.#pending.delete(uid);
+    for (const { dueAt } of pending.values()) this.queue.addAfter(uid, dueAt - clock.now());
   }
 
   /** Resolves to false if the write is forbidden for now. One that is invalid is given up. */
