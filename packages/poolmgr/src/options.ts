@@ -57,6 +57,11 @@ export interface PoolOptions extends PodOptions {
   /** The most unclaimed pods above `poolsize`, per Environment. Default: 100. */
   maxExtraPods?: number;
   /**
+   * How many of a pool's pods start at once, for each node that they land on. Twice a node's cores
+   * is a good value. Default: no limit.
+   */
+  maxStartsPerNode?: number;
+  /**
    * The most claimed pods per Environment. At the limit, groups and functions that hold more than their share
    * give pods up to those that wait. Default: no limit.
    */
@@ -104,6 +109,7 @@ const POOL_TYPES: OptionTypes<PoolOptions> = {
   sizing: (value) =>
     value === demandSizing ? "must be called: demandSizing()" : functionRule(value),
   maxExtraPods: numberFrom(1),
+  maxStartsPerNode: numberFrom(1),
   maxPodsPerEnvironment: numberFrom(1),
   cpuAdmission: "boolean",
   websocketEvents: "boolean",

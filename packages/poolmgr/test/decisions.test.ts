@@ -5,6 +5,7 @@ import { unseenRequestsMs } from "../src/claimed/unseen-requests.ts";
 import { whyOutdated } from "../src/outdated/why-outdated.ts";
 import { classifyPod } from "../src/pods/classify-pod.ts";
 import { chooseVictim, Shares } from "../src/pool/fair-share.ts";
+import { paceStarts } from "../src/pool/pace-starts.ts";
 import { planSupply } from "../src/pool/plan-supply.ts";
 import { PodQueue } from "../src/pool/pod-queue.ts";
 
@@ -128,6 +129,29 @@ describe("planSupply", () => {
     ["but none of a new one", { pods: [broken, warm], isProven: false }, { fatal: broken }],
   ])("%s", (_, { expected = 0, ...state }, plan) => {
     expect(planSupply({ ...calm, ...state }, expected)).toMatchObject(plan);
+  });
+});
+
+describe("paceStarts", () => {
+  const starting = (nodeName, { ageMs = 0, conditions } = {}) => ({
+    metadata: { creationTimestamp: new Date(60_000 - ageMs).toISOString() },
+    spec: { nodeName },
+    status: { conditions },
+  });
+  const four = (...args) => Array.from({ length: 4 }, () => starting(...args));
+  const unschedulable = { conditions: [{ type: "PodScheduled", status: "False" }] };
+
+  it.each([
+    ["counts the pods that the Deployment owes", { unseen: 3 }, 1],
+    ["waits while a node is full", { pods: four("a") }, 0],
+    ["also of new pods that load", { loading: four("a") }, 0],
+    ["grows with the nodes", { pods: ["a", "b", "c"].map((it) => starting(it)) }, 9],
+    ["leaves no small last wave", { unseen: 3, lacking: 2 }, 2],
+    ["passes over slow pods", { pods: four("a", { ageMs: 10_000 }) }, 4],
+    ["and over unschedulable ones", { pods: four(undefined, unschedulable) }, 4],
+  ])("%s", (_, { loading = [], ...state }, count) => {
+    const starts = { pods: [], unseen: 0, lacking: 50, ...state };
+    expect(paceStarts(starts, { maxStartsPerNode: 4, now: 60_000, loading })).toBe(count);
   });
 });
 

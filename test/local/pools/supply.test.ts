@@ -139,6 +139,18 @@ describe("a pool", () => {
     expect([world.createdPods.length, world.unclaimed().length]).toEqual([103, 3]);
   });
 
+  it("starts a burst's pods in waves with maxStartsPerNode, and no more than it needs", async () => {
+    const world = await startWorld({ strategy: { maxStartsPerNode: 4 } });
+    const asked = await deployMany(world, 12);
+    await world.clock.advance(500);
+    // The callers come one by one, so the fifth pod looked like a small last wave.
+    expect(world.unclaimed()).toHaveLength(5);
+    await world.clock.advance(2000);
+    expect(asked.filter(({ value }) => value)).toHaveLength(12);
+    await world.clock.advance(10_000);
+    expect([world.createdPods.length, world.unclaimed().length]).toEqual([15, 3]);
+  });
+
   it("keeps to maxExtraPods", async () => {
     const world = await startWorld({ strategy: { maxExtraPods: 5 } });
     const asked = await deployMany(world, 30);

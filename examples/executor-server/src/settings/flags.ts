@@ -63,6 +63,11 @@ const SECTIONS = {
   Tuning: {
     "keep-alive": valued("POLICY", oneOf("fixed", "learned"), "fixed (default) or learned"),
     "pool-sizing": valued("POLICY", oneOf("fixed", "learned"), "fixed (default) or learned"),
+    "max-starts-per-node": valued(
+      "N",
+      integer(1),
+      "how many of a pool's pods start at once on a node",
+    ),
     "max-pods-per-environment": valued("N", integer(1), "a pod budget that functions share"),
     "function-resources": toggle("give a pool's pod the CPU and memory of its function"),
     "max-queued": valued("N", integer(1), "callers that may wait per function; more get 429"),

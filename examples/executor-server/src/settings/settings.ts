@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 import { quote } from "@fnexec/core/internal";
 import { readAuthSettings } from "./auth-settings.js";
@@ -181,6 +182,8 @@ function readPools(flags: Flags, variables: Variables, notices: string[]) {
   if (slices && istio) notices.push("ENABLE_FUNCTION_SERVICES has no effect with ENABLE_ISTIO");
   // Fission's chart renders "false" when its value `podReadyTimeout` is empty.
   const hasTimeout = variables.read("POD_READY_TIMEOUT", text) !== "false";
+  // Inside a cluster, our own node is the best guess at the size of the others.
+  const startsPerNode = flags["in-cluster"] ? 2 * Math.max(1, cpus().length) : undefined;
   return {
     endpointSlices: slices && !istio,
     servicePerPod: flags["service-per-pod"],
@@ -190,6 +193,7 @@ function readPools(flags: Flags, variables: Variables, notices: string[]) {
     imagePoolIdleMs: variables.read("OCI_POOL_IDLE_REAP_TIME", durationMs) || undefined,
     keepFailedPodsMs: flags["keep-failed-pods"],
     functionResources: flags["function-resources"],
+    maxStartsPerNode: flags["max-starts-per-node"] ?? startsPerNode,
     maxPodsPerEnvironment: flags["max-pods-per-environment"],
   };
 }

@@ -1,6 +1,8 @@
 import type { Pod } from "@fnexec/core";
 import { podFailure } from "@fnexec/workloads";
 import { hasEnded, isExtra } from "../pods/marks.js";
+import { paceStarts } from "./pace-starts.js";
+import type { Pace } from "./pace-starts.js";
 
 export interface SupplyState {
   /** The unclaimed pods that could be handed out, ready or not. */
@@ -19,11 +21,15 @@ export interface SupplyState {
   size: number;
   budgetLeft: number;
   maxExtras: number;
+  /** Without one, all lacking pods are created at once. */
+  pace?: Pace;
 }
 
 export interface SupplyPlan {
   /** How many extra pods to create. */
   create: number;
+  /** Whether more are lacking, which wait for those that are starting. */
+  isPaced: boolean;
   /** How many extra pods nobody needs. */
   surplus: number;
   /** The pods that exist or were asked for, and have not failed. */
@@ -54,10 +60,15 @@ export function planSupply(state: SupplyState, expectedExtras: number): SupplyPl
     Math.max(state.needsTrialPod ? 1 : 0, demand - fromDeployment),
     state.maxExtras,
   );
+  const lacking = failing.length > 0 && waiters === 0 ? 0 : Math.max(0, wanted - extras - ended);
+  const pods = living.filter((pod) => !failing.includes(pod));
+  const starts = { pods, unseen: Math.max(0, coming - pods.length), lacking };
+  const create = state.pace && lacking > 0 ? paceStarts(starts, state.pace) : lacking;
   return {
-    create: failing.length > 0 && waiters === 0 ? 0 : Math.max(0, wanted - extras - ended),
+    create,
+    isPaced: create < lacking,
     surplus: Math.max(ended, count(state.pods, true) + expectedExtras - wanted),
-    healthy: living.length - failing.length + expectedExtras,
+    healthy: pods.length + expectedExtras,
     coming,
     fatal: coming === 0 || !state.isProven ? failing[0] : undefined,
   };

@@ -12,6 +12,7 @@ import { isExtra, marks, sizeKeyOf } from "../pods/marks.js";
 import type { Blueprint } from "./blueprint.js";
 import { chooseVictim, Shares } from "./fair-share.js";
 import { guardedSizer } from "./guarded-sizer.js";
+import type { Pace } from "./pace-starts.js";
 import { PodQueue } from "./pod-queue.js";
 import type { PodRequest, Waiter } from "./pod-queue.js";
 import { RolloutGate } from "./rollout-gate.js";
@@ -31,7 +32,10 @@ const RAISED_SIZE_REVIEW_MS = 5000;
 export interface PoolParts extends Pick<SupplyParts, "reviewIn"> {
   writes: Pick<BackgroundWrites, "set">;
   host: StrategyHost;
-  options: Pick<PoolOptions, "sizing" | "maxExtraPods" | "maxPodsPerEnvironment">;
+  options: Pick<
+    PoolOptions,
+    "sizing" | "maxExtraPods" | "maxStartsPerNode" | "maxPodsPerEnvironment"
+  >;
   claimedPods: Pick<ClaimedPods, "get" | "of" | "isDeletingIn" | "add">;
   deployment(): Deployment | undefined;
   mayHandOut(pod: Pod): boolean;
@@ -214,6 +218,14 @@ export class Pool {
     return this.#queue.size > Math.max(0, this.#budgetLeft);
   }
 
+  #pace(): Pace | undefined {
+    const { maxStartsPerNode } = this.parts.options;
+    if (maxStartsPerNode === undefined) return undefined;
+    const claimed = this.hasWaiters ? [...this.#claimed] : [];
+    const loading = claimed.filter(({ state }) => state === "loading").map(({ pod }) => pod);
+    return { maxStartsPerNode, now: this.parts.host.clock.now(), loading };
+  }
+
   #shares(): Shares {
     const holders = [...this.#claimed].map(({ use }) => use.ownerUid);
     return new Shares(holders, (uid) => this.parts.host.groupOf(uid));
@@ -294,6 +306,7 @@ export class Pool {
       isProven: wanted.isRolledOut,
       budgetLeft: this.#budgetLeft,
       maxExtras: options.maxExtraPods ?? 100,
+      pace: this.#pace(),
     };
     const failure = this.#supply.adjust(this.#blueprint, {
       ...state,

@@ -40,7 +40,7 @@ export class SizedSupplies {
   adjust(
     blueprint: Blueprint,
     waiters: readonly Waiter[],
-    state: Pick<SupplyState, "pods" | "isProven" | "budgetLeft" | "maxExtras">,
+    state: Pick<SupplyState, "pods" | "isProven" | "budgetLeft" | "maxExtras" | "pace">,
   ): Map<string, ExecutorError> {
     const failures = new Map<string, ExecutorError>();
     const wantedKeys = waiters.map(({ size }) => size?.key);

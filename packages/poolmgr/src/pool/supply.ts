@@ -9,6 +9,8 @@ import type { SupplyState } from "./plan-supply.js";
 /** Extra pods stay this long after demand falls, in case it returns. */
 const LINGER_MS = 3000;
 const PAUSE_AFTER_FAILURE_MS = 1000;
+/** No event tells that a slow start has stopped holding others back. */
+const PACED_REVIEW_MS = 1000;
 /** A pod that the watch has not shown this long after it was asked for came and went unseen. */
 const UNSEEN_MS = 30_000;
 
@@ -53,7 +55,8 @@ export class Supply {
   adjust(blueprint: Blueprint, state: SupplyState): ExecutorError | undefined {
     const now = this.parts.host.clock.now();
     for (const [name, until] of this.#expected) if (until <= now) this.#expected.delete(name);
-    const { create, surplus, fatal, healthy, coming } = planSupply(state, this.#expected.size);
+    const plan = planSupply(state, this.#expected.size);
+    const { create, surplus, fatal, healthy, coming } = plan;
     this.#trim(surplus, state.pods.filter(isExtra), now);
     if (fatal) {
       const reason = `pod ${fatal.metadata.name} cannot start: ${podFailure(fatal)}`;
@@ -61,6 +64,7 @@ export class Supply {
     }
     if (create > 0 && this.#pauseMs > 0) this.parts.reviewIn(this.#pauseMs);
     else for (let made = 0; made < create; made++) void this.#create(blueprint);
+    if (plan.isPaced) this.parts.reviewIn(PACED_REVIEW_MS);
     if (this.#expected.size > 0) this.parts.reviewIn(UNSEEN_MS);
 
     const { failure } = this;

@@ -11,6 +11,7 @@ import {
 } from "@fnexec/core";
 import type { FuncSvcRequest, Specializer, StrategyHost } from "@fnexec/core";
 import { withinDeadline } from "@fnexec/core/internal";
+import { hasFetcher } from "@fnexec/workloads/internal";
 import type { ClaimedPod, PodUse } from "../claimed/claimed-pod.js";
 import { marks, reserverOf } from "../pods/marks.js";
 import type { Pool } from "../pool/pool.js";
@@ -20,6 +21,7 @@ import type { Size } from "../size/size.js";
 import { claimPatch, claimPod } from "./claim.js";
 import type { Claim } from "./claim.js";
 import type { IpGuard } from "./ip-guard.js";
+import { untilListening } from "./until-listening.js";
 
 /**
  * A claim makes Kubernetes start the pod's replacement, which would compete with the load. So a
@@ -104,6 +106,7 @@ export class PodLoader {
       const claimed = await withSignals([request.signal, request.unwanted], (signal) =>
         pool.take(wanted, signal),
       );
+      if (hasFetcher(claimed.pod.spec)) await this.#awaitRuntime(request, claimed);
       const needsResize = size && !needsNewPod && !resizer.fits(claimed, pool.blueprint, size);
       const outcome = await this.#claimAndLoad(
         start,
@@ -142,6 +145,19 @@ export class PodLoader {
       endLoad?.();
     }
     throwIfDead(request, claimed);
+  }
+
+  async #awaitRuntime({ signal }: FuncSvcRequest, claimed: ClaimedPod): Promise<void> {
+    try {
+      await withSignals([signal, claimed.left], (either) =>
+        untilListening(this.parts.host, claimed.pod, either),
+      );
+    } catch (error) {
+      // The steps that follow report a pod's death.
+      if (claimed.left.aborted) return;
+      claimed.release({ isReusable: true });
+      throw error;
+    }
   }
 
   /** A pod whose resize or load has begun is never given back. */
