@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, it, onTestFinished } from "vitest";
-import { untilListening } from "../src/start/until-listening.ts";
+import { untilListening } from "../src/fetcher/until-listening.ts";
 
 /** Each pause ends at once, and takes `pauseMs`. The runtime listens after `pauses` of them. */
 async function waitFor({ startedAt, pauses, pauseMs = 40 }) {

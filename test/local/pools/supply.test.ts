@@ -143,12 +143,23 @@ describe("a pool", () => {
     const world = await startWorld({ strategy: { maxStartsPerNode: 4 } });
     const asked = await deployMany(world, 12);
     await world.clock.advance(500);
-    // The callers come one by one, so the fifth pod looked like a small last wave.
-    expect(world.unclaimed()).toHaveLength(5);
+    expect(world.unclaimed()).toHaveLength(4);
     await world.clock.advance(2000);
     expect(asked.filter(({ value }) => value)).toHaveLength(12);
     await world.clock.advance(10_000);
     expect([world.createdPods.length, world.unclaimed().length]).toEqual([15, 3]);
+  });
+
+  it("claims no pod until the specializer can load into it", async () => {
+    const world = await startWorld();
+    let open;
+    world.specializer.untilLoadable = () => new Promise((resolve) => (open = resolve));
+    const asked = world.ask();
+    await world.clock.advance(2000);
+    expect([world.claimedNames(), world.loads]).toEqual([[], []]);
+    open();
+    await world.clock.advance(1000);
+    expect(world.claimedNames()).toEqual([asked.value.pod.name]);
   });
 
   it("keeps to maxExtraPods", async () => {

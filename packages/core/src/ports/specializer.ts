@@ -50,6 +50,11 @@ export interface Specializer {
    */
   prepare?(request: PrepareRequest): Promise<unknown>;
   /**
+   * For pods that are ready before they can take a load. A pool waits for this before it claims the
+   * pod. A rejection fails the attempt, and the pod goes back to the pool.
+   */
+  untilLoadable?(pod: Pod, signal: AbortSignal): Promise<void>;
+  /**
    * Loads the function. A rejection is final if it is an `ExecutorError` that is not retryable.
    * After any other, a pool tries another pod, and `newdeploy` tries the same pod again.
    */

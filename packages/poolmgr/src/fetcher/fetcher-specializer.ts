@@ -28,6 +28,7 @@ import { context, propagation } from "@opentelemetry/api";
 import { IMAGE_POOL_LABEL } from "../fission-takeover.js";
 import { runtimeOf } from "../pods/marks.js";
 import { warnOnce } from "../warn-once.js";
+import { untilListening } from "./until-listening.js";
 
 export interface FetcherSpecializerOptions {
   /** The sidecar's image, resources and environment. */
@@ -130,6 +131,7 @@ export function fetcherSpecializer(
     },
     // A function for which no load can be written is refused here, before it costs a pod.
     prepare: async ({ fn, environment }) => void specializeBody(fn, environment),
+    untilLoadable: (pod, signal) => untilListening(host, pod, signal),
     async specialize(request) {
       const { metadata, spec } = request.pod;
       const target = metadata.labels?.[IMAGE_POOL_LABEL] && !hasFetcher(spec) ? RUNTIME : FETCHER;

@@ -11,7 +11,6 @@ import {
 } from "@fnexec/core";
 import type { FuncSvcRequest, Specializer, StrategyHost } from "@fnexec/core";
 import { withinDeadline } from "@fnexec/core/internal";
-import { hasFetcher } from "@fnexec/workloads/internal";
 import type { ClaimedPod, PodUse } from "../claimed/claimed-pod.js";
 import { marks, reserverOf } from "../pods/marks.js";
 import type { Pool } from "../pool/pool.js";
@@ -21,7 +20,6 @@ import type { Size } from "../size/size.js";
 import { claimPatch, claimPod } from "./claim.js";
 import type { Claim } from "./claim.js";
 import type { IpGuard } from "./ip-guard.js";
-import { untilListening } from "./until-listening.js";
 
 /**
  * A claim makes Kubernetes start the pod's replacement, which would compete with the load. So a
@@ -95,7 +93,7 @@ export class PodLoader {
 
   /** Resolves to a pod in service, which is ours and was fitted, and on which `load` succeeded. */
   async start(start: PodRequest, placing: Placing): Promise<ClaimedPod> {
-    const { resizer } = this.parts;
+    const { resizer, specializer } = this.parts;
     const { request, pool, size } = start;
     let hasResizeFailed = false;
     for (;;) {
@@ -106,7 +104,7 @@ export class PodLoader {
       const claimed = await withSignals([request.signal, request.unwanted], (signal) =>
         pool.take(wanted, signal),
       );
-      if (hasFetcher(claimed.pod.spec)) await this.#awaitRuntime(request, claimed);
+      if (specializer.untilLoadable) await this.#untilLoadable(request, claimed);
       const needsResize = size && !needsNewPod && !resizer.fits(claimed, pool.blueprint, size);
       const outcome = await this.#claimAndLoad(
         start,
@@ -147,16 +145,20 @@ export class PodLoader {
     throwIfDead(request, claimed);
   }
 
-  async #awaitRuntime({ signal }: FuncSvcRequest, claimed: ClaimedPod): Promise<void> {
+  /** A claim would start the pod's replacement, which takes the cores that its own start still needs. */
+  async #untilLoadable(request: FuncSvcRequest, claimed: ClaimedPod): Promise<void> {
+    const { specializer } = this.parts;
+    const wait = async (signal: AbortSignal) => specializer.untilLoadable?.(claimed.pod, signal);
     try {
-      await withSignals([signal, claimed.left], (either) =>
-        untilListening(this.parts.host, claimed.pod, either),
+      await withSignals([request.signal, claimed.left], (signal) =>
+        abortable(wait(signal), signal),
       );
     } catch (error) {
       // The steps that follow report a pod's death.
       if (claimed.left.aborted) return;
       claimed.release({ isReusable: true });
-      throw error;
+      request.signal.throwIfAborted();
+      throw loadError(request, error);
     }
   }
 

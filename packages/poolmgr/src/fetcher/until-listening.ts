@@ -13,7 +13,6 @@ const DIAL_TIMEOUT_MS = 100;
 /**
  * Waits until a runtime that has only just started listens. A pod is ready as soon as its fetcher
  * is, and Fission's fetcher pauses for 1, 2, 3 and more seconds each time the runtime refuses it.
- * A claim would meanwhile start the pod's replacement, which takes the cores that the runtime needs.
  */
 export async function untilListening(
   { clock, naming, network }: Pick<StrategyHost, "clock" | "naming" | "network">,
