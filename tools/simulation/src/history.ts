@@ -21,6 +21,7 @@ export interface Setup {
   apiLatencyMs?: number;
   demandSizing?: boolean;
   podBudget?: number;
+  startsPerNode?: number;
   learnedKeepAlive?: boolean;
   addressing?: "endpointSlices" | "servicePerPod";
   finalizer?: boolean;

@@ -24,6 +24,7 @@ const setup = record<Setup>({
   apiLatencyMs: anyOr(2, 50),
   demandSizing: sometimes(3, true),
   podBudget: sometimes(4, 1, 2, 4),
+  startsPerNode: sometimes(4, 2, 4),
   learnedKeepAlive: sometimes(4, true),
   addressing: sometimes(3, "endpointSlices", "servicePerPod"),
   finalizer: sometimes(3, true),

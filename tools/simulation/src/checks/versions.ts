@@ -22,6 +22,8 @@ export function expectVersion(
   return ({ version }) => {
     const detail = `${name} gets ${version}`;
     if (keySide === "either") return;
+    // An alias that appears while its caller waits is followed. The live code never stands in for it.
+    if (qualifier === ALIAS && !alias && version !== undefined) return;
     if (keySide && keySide !== "neither") {
       if (version !== keySide) journal.fail("versions: a key stays with its pod", detail);
     } else if (!allowed.includes(version)) {

@@ -164,6 +164,7 @@ export class Instance implements Process {
         : undefined,
       maxPodsPerEnvironment: setup.podBudget,
       maxExtraPods: 4,
+      maxStartsPerNode: setup.startsPerNode,
       websocketEvents: false,
     });
     const fetcher = { image: `fetcher:${release}` };
