@@ -102,14 +102,17 @@ export class Lane<Cause> {
     return [...this.records].filter((it) => !it.draining && this.#isValid(it)).length;
   }
 
-  /** Whether one pod, such as a shared one, has as many slots as the limits allow in all. */
+  /**
+   * Whether one pod, such as a shared one, has as many slots as the limits allow in all. An outdated
+   * pod does not count, or its successor would never be started.
+   */
   hasAllSlots({ maxServices, requestsPerService }: Limits): boolean {
     const allSlots = maxServices * requestsPerService;
     if (maxServices <= 1 || allSlots === Infinity) return false;
     for (const record of this.records) {
-      const { service, draining } = record;
+      const { service, draining, isStandIn } = record;
       const isLarge = service.kind === "pod" && service.slots >= allSlots;
-      if (isLarge && !draining && this.#isValid(record)) return true;
+      if (isLarge && !draining && !isStandIn && this.#isValid(record)) return true;
     }
     return false;
   }

@@ -39,10 +39,16 @@ export class FunctionLookup {
 
   /** The name of the target that a call goes to. For an alias, each call chooses anew. */
   route(id: FunctionId, affinityKey: string | undefined): string {
-    const { targets, services } = this.#parts;
+    const { targets } = this.#parts;
     const key = keyOfId(id);
-    const mayBeAlias = key.includes(":") && !generationOf(id) && !targets.fresh(key);
-    const { fn, alias } = (mayBeAlias && this.#aliasOf(key)) || {};
+    if (!key.includes(":") || generationOf(id) || targets.fresh(key)) return key;
+    return this.#routeAlias(key, affinityKey);
+  }
+
+  /** Apart from `route`, so that a call of a plain name allocates nothing. */
+  #routeAlias(key: string, affinityKey: string | undefined): string {
+    const { targets, services } = this.#parts;
+    const { fn, alias } = this.#aliasOf(key) ?? {};
     if (!alias) return key;
     const hasPodOfKey = (version: string): boolean =>
       services.cache.knowsKey(targets.byName(`${fn}:${version}`)?.function.uid ?? "", affinityKey);
