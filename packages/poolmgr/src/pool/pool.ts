@@ -249,7 +249,10 @@ export class Pool {
     }));
     const services = [...this.#claimed].flatMap((claimed) => claimed.services);
     const victim = chooseVictim(services, starts, shares);
-    if (victim) this.parts.claimedPods.get(victim.service.object.uid)?.drain("evicted");
+    if (!victim) return;
+    // A hold spares a pod from eviction. One that is chosen all the same goes because it is outdated.
+    const reason = victim.pinned ? "superseded" : "evicted";
+    this.parts.claimedPods.get(victim.service.object.uid)?.drain(reason);
   }
 
   #inputsOf({ metadata }: Pod): string {

@@ -30,9 +30,11 @@ function mayExpire({ setup }: Facts, term: Term, pod: PodFacts, test: Test): boo
 /** Runs as a pod leaves an executor's record. */
 export function checkNotEarly(world: Facts, term: Term, pod: PodFacts, reason: RetireReason): void {
   const now = world.clock.now();
+  const hasCome = (at: number | null): boolean => at !== null && at <= now + 1;
+  const holdsNothing = (at: number | null): boolean => at === null || hasCome(at);
   const isEarly = ["expired", "requested", "forced"].includes(reason)
-    ? !mayExpire(world, term, pod, (at) => at !== null && at <= now + 1)
-    : ["idle", "evicted"].includes(reason) && !mayExpire(world, term, pod, (at) => at === null);
+    ? !mayExpire(world, term, pod, hasCome)
+    : ["idle", "evicted"].includes(reason) && !mayExpire(world, term, pod, holdsNothing);
   if (isEarly) world.journal.fail("expiry: a pod stays until its time", `${pod.name} is ${reason}`);
 }
 
