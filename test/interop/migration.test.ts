@@ -90,7 +90,8 @@ describe("a Fission installation that changes its executor", () => {
     const loaded = await functions.pods("fission.io/served=true");
     const workloads = await workloadUids();
 
-    await fission.rollOut(replacement.deployment());
+    // The default of v1.27.0's chart, with which Fission's executor would delete everything.
+    await fission.rollOut(replacement.deployment({ ADOPT_EXISTING_RESOURCES: "false" }));
 
     await load.untilAllAnswer({ version: "v1" }, 40);
     await load.stop();
