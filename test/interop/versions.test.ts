@@ -4,7 +4,7 @@ import { Functions } from "./fission/functions.ts";
 import { Installation, PATIENTLY } from "./fission/installation.ts";
 import { describeGiven } from "./fission/needs.ts";
 import { Replacement } from "./fission/replacement.ts";
-import { SteadyLoad, call, firstCall } from "./fission/traffic.ts";
+import { SteadyLoad, call } from "./fission/traffic.ts";
 
 const FUNCTIONS = [
   { name: "pool", type: "poolmgr", language: "python" },
@@ -35,16 +35,19 @@ describeGiven(["newer"], "functions whose versions Fission's executor is serving
 
   async function publishAndServe(fn) {
     await functions.create(fn);
-    for (const next of ["v2", "v3"]) {
+    // Fission's programs write the status meanwhile, and the CLI does not retry a conflict.
+    const update = (code) => vi.waitFor(() => functions.updateCode(fn, code), PATIENTLY);
+    // Fission's executor answers a version of a Deployment's first generation with the live code.
+    for (const code of ["v0", "v1"]) await update(code);
+    for (const code of ["v2", "v3"]) {
       await fission.cli("fn", "publish", "--name", fn.name, "--wait");
-      // Fission's programs write the status meanwhile, and the CLI does not retry a conflict.
-      await vi.waitFor(() => functions.updateCode(fn, next), PATIENTLY);
+      await update(code);
     }
     const alias = aliasOf(fn);
     const target = ["--function", fn.name, "--version", `${fn.name}-v1`];
     await fission.cli("alias", "create", "--name", alias, ...target);
     await functions.route(alias, "--function", fn.name, "--function-alias", alias);
-    await firstCall(alias);
+    await untilItAnswers(alias, "v1");
     await untilItAnswers(fn.name, "v3");
   }
 

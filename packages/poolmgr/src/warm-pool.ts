@@ -32,7 +32,10 @@ import { warnOnce } from "./warn-once.js";
  * Poolmgr's pool as a strategy with your own limits and `Specializer`: a pool per Environment, a
  * pod per start, adoption and clean-up. Return it from `create`, or spread it and replace methods.
  */
-export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<ExecutorType> {
+export function warmPool(
+  host: StrategyHost,
+  given: WarmPoolOptions,
+): Required<Omit<ExecutorType, "isRunning">> {
   checkWarmPoolOptions(given);
   const { servicePerPod = given.istio, keepFailedPodsMs = 0 } = given;
   const endpointSlices = Boolean(given.endpointSlices && !servicePerPod);

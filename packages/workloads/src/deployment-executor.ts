@@ -180,6 +180,10 @@ export class DeploymentExecutor implements ExecutorType {
     this.#writer.forget(uid);
   }
 
+  isRunning({ uid }: ObjectIdentity): boolean {
+    return this.#view.replicas(uid) > 0;
+  }
+
   isDraining(object: KubeObject): boolean {
     return this.#writer.isRemovingLater(ownerOf(this.#host.naming, "function", object)?.uid ?? "");
   }

@@ -100,6 +100,11 @@ export interface ExecutorType {
    * strategy's.
    */
   readonly owns?: readonly ResourceKind[];
+  /**
+   * Whether the function has pods, even if no service is on record for them. A version without an alias is
+   * reconciled only while it has a service, or while this is true.
+   */
+  isRunning?(fn: ObjectIdentity): boolean;
   /** Spares an orphan that the strategy is still draining. */
   isDraining?(object: KubeObject): boolean;
   /** For `executor.snapshot()`. */

@@ -120,10 +120,12 @@ export class FunctionReconciler {
   }
 
   /** Most versions are never called again. Such a one gets no objects until it is. */
-  #isDormant({ fn: { version, metadata } }: Revision): boolean {
-    const { cache } = this.#parts.services;
+  #isDormant({ fn: { version }, function: fn, strategy }: Revision): boolean {
+    const { services, strategies } = this.#parts;
     if (!version || version.isAliased) return false;
-    return cache.ofFunction(metadata.uid).length + cache.starting(metadata.uid) === 0;
+    if (services.cache.ofFunction(fn.uid).length + services.cache.starting(fn.uid) > 0)
+      return false;
+    return ![...(strategy?.members ?? [])].some((name) => strategies.get(name).isRunning?.(fn));
   }
 
   async #drop(departed: Departed, signal: AbortSignal): Promise<void> {

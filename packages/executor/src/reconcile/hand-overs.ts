@@ -39,6 +39,8 @@ export class HandOvers {
       if (services.cache.ofFunction(fn.uid).some((it) => it.service.strategy === name)) return;
       // The cache may show a change of strategy that has since been undone.
       if (this.#hasLeft(fn.uid, name)) await targets.read(fn, signal);
+      // A refused edit keeps the strategy from before it, so it does not show where the target belongs.
+      if (targets.byUid(fn.uid)?.refusal) return;
       if (this.#hasLeft(fn.uid, name)) await strategies.get(name).deleteFunction?.(fn, signal);
       this.#former.delete(fn.uid, name);
     };
