@@ -96,7 +96,8 @@ describeGiven(["chart"], "a namespace that is made while the executor runs", () 
       const before = await uids();
 
       await cli("tenant", "disable", "--force");
-      await expect.poll(() => replacement.debugInfo(), PATIENTLY).not.toContain(names[0]);
+      const served = async () => JSON.parse(await replacement.debugInfo()).functions;
+      await expect.poll(served, PATIENTLY).toEqual([]);
       const tenants = () =>
         fission.kubectl("get", "fissiontenants", "-o", "jsonpath={..namespace}");
       await expect.poll(tenants, PATIENTLY).not.toContain(namespace);

@@ -43,12 +43,13 @@ describeGiven(["newer"], "functions whose versions Fission's executor is serving
       await fission.cli("fn", "publish", "--name", fn.name, "--wait");
       await update(code);
     }
+    // This comes first, because under Fission's executor a version's pods get live requests too.
+    await untilItAnswers(fn.name, "v3");
     const alias = aliasOf(fn);
     const target = ["--function", fn.name, "--version", `${fn.name}-v1`];
     await fission.cli("alias", "create", "--name", alias, ...target);
     await functions.route(alias, "--function", fn.name, "--function-alias", alias);
     await untilItAnswers(alias, "v1");
-    await untilItAnswers(fn.name, "v3");
   }
 
   async function untilItAnswers(route, version) {

@@ -91,9 +91,11 @@ export class WorkloadWriter {
     return this.#inTurn(uid, async (fn) => fn && this.#parts.scaler.scale(uid, change));
   }
 
-  /** Deletes the function's objects. */
+  /** Deletes the function's objects, unless it has come back while earlier writes were under way. */
   remove(fn: ObjectIdentity, signal: AbortSignal): Promise<void> {
-    return this.#inTurn(fn.uid, () => this.#remove(fn, signal));
+    return this.#inTurn(fn.uid, async (served) => {
+      if (!served) await this.#remove(fn, signal);
+    });
   }
 
   /** For a function that has moved to another strategy. Routers still hold its old address. */
