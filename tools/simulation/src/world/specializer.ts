@@ -41,7 +41,7 @@ async function load(world: Facts, term: Term, request: SpecializeRequest): Promi
   const secret = world.user.secret;
   const code = spec.package?.packageref?.resourceversion;
   const what = { functionUid, loadedAs, generation, code, secret };
-  const call: Load = { ...what, term, restarts, hasSucceeded: false };
+  const call: Load = { ...what, term, restarts: restartsOf(meant.pod), hasSucceeded: false };
   checkLoad(world, term, call, meant, reached);
   checkGroupPods(world, term, name);
   meant.loads.push(call);
