@@ -21,6 +21,13 @@ describeGiven(["chart"], "a namespace that is made while the executor runs", () 
   afterAll(async () => {
     await fission.remove("executor");
     await fission.upgrade();
+    // `default` was a tenant too. Its fetchers would go on expecting that tenant's key.
+    await fission.node.kubectl([
+      "delete",
+      "secret",
+      "fission-internal-auth-keys",
+      "--ignore-not-found",
+    ]);
   });
 
   const executorContainers = () =>
