@@ -123,8 +123,9 @@ export class FunctionReconciler {
   #isDormant({ fn: { version }, function: fn, strategy }: Revision): boolean {
     const { services, strategies } = this.#parts;
     if (!version || version.isAliased) return false;
-    if (services.cache.ofFunction(fn.uid).length + services.cache.starting(fn.uid) > 0)
+    if (services.cache.ofFunction(fn.uid).length + services.cache.starting(fn.uid) > 0) {
       return false;
+    }
     return ![...(strategy?.members ?? [])].some((name) => strategies.get(name).isRunning?.(fn));
   }
 
