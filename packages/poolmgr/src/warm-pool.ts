@@ -32,10 +32,7 @@ import { warnOnce } from "./warn-once.js";
  * Poolmgr's pool as a strategy with your own limits and `Specializer`: a pool per Environment, a
  * pod per start, adoption and clean-up. Return it from `create`, or spread it and replace methods.
  */
-export function warmPool(
-  host: StrategyHost,
-  given: WarmPoolOptions,
-): Required<Omit<ExecutorType, "isRunning">> {
+export function warmPool(host: StrategyHost, given: WarmPoolOptions): Required<ExecutorType> {
   checkWarmPoolOptions(given);
   const { servicePerPod = given.istio, keepFailedPodsMs = 0 } = given;
   const endpointSlices = Boolean(given.endpointSlices && !servicePerPod);
@@ -205,6 +202,7 @@ export function warmPool(
       }
     },
 
+    isRunning: ({ uid }) => [...claimedPods.of(uid)].some((claimed) => claimed.isInService),
     isDraining: ({ metadata }) => claimedPods.get(metadata.uid)?.state === "retiring",
     describePools: () => pools.describe(),
   };
