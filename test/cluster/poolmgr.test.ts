@@ -44,7 +44,8 @@ describe("a pool", () => {
     const leases = await Promise.all(functions.map((fn) => executor.acquire(fn)));
 
     expect(new Set(pods.loads.map(({ pod }) => pod)).size).toBe(12);
-    expect(await claimed()).toHaveLength(12);
+    // A reserved pod's claim is written after its caller is answered.
+    await expect.poll(claimed, patiently).toHaveLength(12);
     expect(await list(kinds.Pod, "fnexec/extra")).not.toEqual([]);
     await expect.poll(() => list(kinds.Pod, `${keys.pooled}=true`), patiently).toHaveLength(2);
     expect(await claimed()).toHaveLength(12);

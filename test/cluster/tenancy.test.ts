@@ -42,6 +42,8 @@ it("tenants join and leave within the grants of the mode `dynamic`", async () =>
   const [prompt, late] = [await createTenant(), await createTenant({ granted: false })];
   await grantClusterWide(prompt.namespace);
   for (const tenant of [prompt, late]) {
+    // Fission's tenant controller makes this account.
+    await kube.create(kinds.ServiceAccount, { metadata: tenant.named("fission-fetcher") });
     await tenant.addEnvironment({ poolsize: 1 });
     await kube.create(kinds.Secret, { metadata: tenant.named("key"), data: { key: btoa("1") } });
     await tenant.addFunction("hello", { secrets: [tenant.named("key")] });
