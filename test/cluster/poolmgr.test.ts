@@ -267,7 +267,7 @@ describe("the fetcher's account", () => {
     const { call } = await startExecutor([source], { network, functionNamespace: home.namespace });
 
     const { pod } = await call("hello");
-    expect(namesOf(await home.claimed())).toEqual([pod]);
+    await expect.poll(async () => namesOf(await home.claimed()), patiently).toEqual([pod]);
     expect(await source.list(kinds.Pod)).toEqual([]);
     expect(await may(home.namespace, "default", "packages.fission.io")).toBe("yes\n");
     // Kubernetes would take an owner in another namespace for gone, and collect the pool.

@@ -12,14 +12,16 @@ const CHECKED_REASONS = ["idle", "expired", "requested", "forced"];
 export function checkRemoval(
   world: Facts,
   term: Term,
-  { service, function: fn, address, addedAt }: ServiceState,
+  state: ServiceState,
   reason: RetireReason | "withdrawn",
 ): void {
   const { pods, user, setup, clock, journal } = world;
+  const { service, function: fn, address, addedAt } = state;
+  noteSurplus(world, [...term.services, state]);
   const pod = pods.get(service.object.uid);
   if (pod && reason !== "withdrawn") {
     checkNotEarly(world, term, pod, reason);
-    pod.wasReaped ||= reason === "superseded" && isSurplus(world, term, pod, fn.uid);
+    pod.wasReaped ||= reason === "superseded" && isSurplus(world, [...term.services], state);
     pod.wasReaped ||=
       CHECKED_REASONS.includes(reason) || (reason === "evicted" && !!setup.groupPods);
   }
@@ -49,15 +51,22 @@ export function noteDraining(world: Facts, { term }: Process, pod: PodFacts): vo
   pod.wasReaped ||=
     world.setup.groupPods !== undefined ||
     pod.expiries.length > 0 ||
-    isSurplus(world, term, pod, state.function.uid);
+    isSurplus(world, [...term.services], state);
+}
+
+/** A drain is never undone, so a pod that was drained as surplus goes even if the others go first. */
+function noteSurplus(world: Facts, services: ServiceState[]): void {
+  for (const state of services.filter((it) => it.draining)) {
+    const pod = world.pods.get(state.service.object.uid);
+    if (pod) pod.wasReaped ||= isSurplus(world, services, state);
+  }
 }
 
 /** Pods that are adopted during a start can take a function past its `concurrency`. */
-function isSurplus({ user }: Facts, term: Term, pod: PodFacts, functionUid: string): boolean {
-  const others = [...term.services].filter(
-    (it) => it.function.uid === functionUid && !it.draining && it.service.object.uid !== pod.uid,
-  );
-  return others.length >= (user.shapesOf(functionUid).at(-1)?.concurrency ?? Infinity);
+function isSurplus({ user }: Facts, services: ServiceState[], state: ServiceState): boolean {
+  const { uid } = state.function;
+  const others = services.filter((it) => it !== state && it.function.uid === uid && !it.draining);
+  return others.length >= (user.shapesOf(uid).at(-1)?.concurrency ?? Infinity);
 }
 
 /** Runs as an executor deletes a pod. */
