@@ -21,7 +21,7 @@ export interface Embedded {
 }
 
 export interface EmbeddedOptions {
-  /** Takes the calls of every function. Default: nothing does. */
+  /** Takes the calls of every function. Default: the stub fetcher, so that the port is open. */
   pod?: Endpoint;
   /** With a clock of the caller's, timers are not counted. */
   clock?: Clock;
@@ -42,7 +42,7 @@ export async function startEmbedded(
   await once(fetcher.listen(0, "127.0.0.1"), "listening");
   const stub = { host: "127.0.0.1", port: (fetcher.address() as AddressInfo).port };
   const network: PodNetwork = {
-    resolve: (pod) => (pod.port === FETCHER_PORT ? stub : (options.pod ?? pod)),
+    resolve: (pod) => (pod.port === FETCHER_PORT ? stub : (options.pod ?? stub)),
   };
 
   const cluster = await startLocalCluster({ pods: {} });
