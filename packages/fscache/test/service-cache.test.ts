@@ -114,6 +114,24 @@ it("grows past its burst allowance when a queue of short calls keeps standing", 
   expect(started()).toBe(6);
 });
 
+it.for([
+  { pauseMs: 250, services: 2 },
+  { pauseMs: 550, services: 4 },
+])(
+  "has $services services after short calls pause for $pauseMs ms",
+  async ({ pauseMs, services }) => {
+    const { cache, clock, started } = setUp({ maxServices: 100 }, { burstServices: 2 });
+    const resumeAt = clock.now() + 100 + pauseMs;
+    const call = async () => {
+      const slot = await cache.acquire("fn");
+      await sleep(clock, Math.max(5, resumeAt - clock.now()));
+      slot.release();
+    };
+    await clock.runUntil(Promise.all(Array.from({ length: 100 }, call)));
+    expect(started()).toBe(services);
+  },
+);
+
 describe("with retries", () => {
   function setUpBroken(isBroken) {
     const attempts = [];

@@ -1,6 +1,9 @@
 import type { Clock, Timer } from "@fnexec/core";
 import { needsMoreServices, SAMPLE_MS } from "./decide-starts.js";
 
+/** A queue must be too slow for this long before its first growth, or one pause would double its pods. */
+const CONFIRM_MS = 400;
+
 interface Queue {
   readonly demand: number;
   readonly pods: number;
@@ -29,7 +32,7 @@ export class BurstAllowance {
   }
 
   /** Samples the queue, for as long as the limits leave room to grow. */
-  watch(stalledBeforeMs = 0): void {
+  watch(stalledBeforeMs = 0, slowBeforeMs = 0): void {
     if (this.#timer) return;
     const queue = this.#queue;
     const [serving, releasesBefore] = [queue.countServing(), queue.releases];
@@ -38,11 +41,13 @@ export class BurstAllowance {
       const stalledMs = starting === 0 ? stalledBeforeMs + SAMPLE_MS : 0;
       const releases = queue.releases - releasesBefore;
       const sample = { waiters: queue.demand, serving, starting, releases, stalledMs };
+      const slowMs = needsMoreServices(sample) ? slowBeforeMs + SAMPLE_MS : 0;
+      const isTooSlow = slowMs >= (this.services > 0 ? SAMPLE_MS : CONFIRM_MS);
       // Services that are all draining or invalid must not use the allowance up for good.
-      const grows = (starting === 0 && queue.countServing() === 0) || needsMoreServices(sample);
+      const grows = isTooSlow || (starting === 0 && queue.countServing() === 0);
       if (grows) this.services = Math.max(this.services, 2 * (queue.pods + starting));
       this.#timer = undefined;
-      if (this.#hooks.hasRoom()) this.watch(grows ? 0 : stalledMs);
+      if (this.#hooks.hasRoom()) this.watch(grows ? 0 : stalledMs, slowMs);
       this.#hooks.replan();
     }, SAMPLE_MS);
   }
