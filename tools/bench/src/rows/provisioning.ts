@@ -17,6 +17,8 @@ const POD_TIMES = { startMs: 1000, loadMs: 50 };
 const CALL_EVERY_MS = 600;
 const CALLS_A_ROUND = 3;
 
+const PROVISIONING_ON = { ...ours, env: { EXECUTOR_PROVISIONED_CONCURRENCY_ENABLED: "true" } };
+
 export const coldStartsWhileProvisioning: ClusterRow = {
   id: "provisioning",
   work: `Other functions' cold starts while ${FLOOR} pods are provisioned`,
@@ -29,7 +31,9 @@ export const coldStartsWhileProvisioning: ClusterRow = {
   async measure(rig, { runs, quick }) {
     const samples: Sample[] = [];
     for (let run = 0; run < runs; run++) {
-      samples.push(await rig.trial(ours, (trial) => measureRounds(trial, quick ? 2 : 7)));
+      samples.push(
+        await rig.trial(PROVISIONING_ON, (trial) => measureRounds(trial, quick ? 2 : 7)),
+      );
     }
     return { [OURS]: samples };
   },

@@ -63,17 +63,18 @@ async function callSteadily(spec: FunctionSpec, durationMs: number) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const urls = [`http://127.0.0.1:${(server.address() as AddressInfo).port}`];
 
-  const runningAt = new Map<string, number>();
+  const runningOn = new Map<string, number>();
   const endAt = performance.now() + durationMs;
   async function caller(client: RemoteExecutor): Promise<number> {
     let calls = 0;
     for (; performance.now() < endAt; calls++) {
       const lease = await client.acquire(fn);
-      const running = (runningAt.get(lease.address) ?? 0) + 1;
-      runningAt.set(lease.address, running);
+      const pod = lease.pod!.uid;
+      const running = (runningOn.get(pod) ?? 0) + 1;
+      runningOn.set(pod, running);
       if (running > spec.requestsPerPod!) counts.overLimit++;
       await delay(CALL_MS);
-      runningAt.set(lease.address, runningAt.get(lease.address)! - 1);
+      runningOn.set(pod, runningOn.get(pod)! - 1);
       lease.release();
     }
     return calls;
