@@ -9,9 +9,9 @@ import type { StatusWriter } from "./status-writer.js";
 
 /**
  * Fission's CLI reads a function, edits it, and fails if its status was written in between. A script
- * often edits as soon as its call is answered, so the news of a start is written well after that.
+ * often edits right after a call or another edit, so the news that a function works is written well after those.
  */
-const AFTER_START_MS = 3000;
+const GOOD_NEWS_MS = 3000;
 /** Fission's builder manager edits a function and then writes `Ready`, once. It must not meet a conflict. */
 const AFTER_EDIT_MS = 1000;
 
@@ -44,9 +44,8 @@ export class StatusReporter {
     return this.#statuses.get(uid)?.failure;
   }
 
-  /** A service has started, for which a caller may be waiting. */
   started(revision: Revision): void {
-    this.#set(revision, AVAILABLE, { hasStarted: true });
+    this.#set(revision, AVAILABLE);
   }
 
   /** Without a failure, the function works. */
@@ -79,11 +78,7 @@ export class StatusReporter {
     return this.#statuses.get(fn.metadata.uid) ?? conditionOf(fn, "Ready");
   }
 
-  #set(
-    { function: { uid }, generation }: Revision,
-    next: FunctionStatus,
-    { hasStarted = false } = {},
-  ): void {
+  #set({ function: { uid }, generation }: Revision, next: FunctionStatus): void {
     // A start carries the revision that it began with, whose status may be out of date.
     const fn = this.#parts.targets.byUid(uid)?.fn;
     if (!fn) return;
@@ -98,18 +93,13 @@ export class StatusReporter {
     if (isSame) return;
     const condition = { type: "Ready", status, reason, message, observedGeneration: generation };
     const mayReplace = (newest: FunctionResource) => mayReplaceReady(next, fn, newest);
-    this.#parts.statusWriter.write(
-      uid,
-      { condition, mayReplace },
-      writeDelayMs(last, next, hasStarted),
-    );
+    this.#parts.statusWriter.write(uid, { condition, mayReplace }, writeDelayMs(last, next));
   }
 }
 
-function writeDelayMs(last: Verdict | undefined, next: Verdict, hasStarted: boolean): number {
+function writeDelayMs(last: Verdict | undefined, next: Verdict): number {
   if (next.status === "Unknown") return AFTER_EDIT_MS;
   // A failure is news that cannot wait, and so is its end.
   if (next.status === "False" || (last && last.status !== "True")) return 0;
-  // A Deployment's first pod is a start too, which its strategy reports.
-  return hasStarted || !last ? AFTER_START_MS : 0;
+  return GOOD_NEWS_MS;
 }
