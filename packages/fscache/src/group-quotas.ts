@@ -20,10 +20,10 @@ export interface Usage {
   /** Pods that are starting, serving or draining. */
   pods: number;
   /** What it lacks room for. Only waiting callers justify evicting a pod. */
-  wants: "nothing" | "floor" | "callers";
+  wants: "nothing" | Need;
 }
 
-/** Who gets room first. A `starving` member has callers and no pod at all. */
+/** Who gets room first. A `starving` member has no pod for its callers without a key, or no pod at all. */
 const NEEDS = ["starving", "callers", "floor"] as const;
 type Need = (typeof NEEDS)[number];
 

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from "@fnexec/core";
 import { needsMoreServices, SAMPLE_MS } from "./decide-starts.js";
 
-/** A queue must be too slow for this long before its first growth, or one pause would double its pods. */
+/** A long queue must be too slow for this long before it first grows, or one pause would double its pods. */
 const CONFIRM_MS = 400;
 
 interface Queue {
@@ -42,7 +42,8 @@ export class BurstAllowance {
       const releases = queue.releases - releasesBefore;
       const sample = { waiters: queue.demand, serving, starting, releases, stalledMs };
       const slowMs = needsMoreServices(sample) ? slowBeforeMs + SAMPLE_MS : 0;
-      const isTooSlow = slowMs >= (this.services > 0 ? SAMPLE_MS : CONFIRM_MS);
+      const isFirstDoubling = this.services === 0 && queue.demand > queue.pods + starting;
+      const isTooSlow = slowMs >= (isFirstDoubling ? CONFIRM_MS : SAMPLE_MS);
       // Services that are all draining or invalid must not use the allowance up for good.
       const grows = isTooSlow || (starting === 0 && queue.countServing() === 0);
       if (grows) this.services = Math.max(this.services, 2 * (queue.pods + starting));

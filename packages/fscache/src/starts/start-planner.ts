@@ -75,8 +75,10 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
   /** What the function would start if its group had room. */
   get wantsFromGroup(): Usage["wants"] {
     if (this.blocked.size === 0 || this.#roomInFunction() <= 0) return "nothing";
-    for (const lane of this.blocked) if (lane.demand > 0) return "callers";
-    return "floor";
+    const called = [...this.blocked].filter(({ demand }) => demand > 0);
+    const unkeyed = called.find(({ affinityKey }) => affinityKey === undefined);
+    if (unkeyed && unkeyed.pods + unkeyed.starts.size === 0) return "starving";
+    return called.length > 0 ? "callers" : "floor";
   }
 
   /** Starts the services that the lane lacks, and calls off the starts that it has no use for. */
