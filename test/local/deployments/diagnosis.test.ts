@@ -191,9 +191,9 @@ describe("a newdeploy function's Package", () => {
 it("renews the Ready condition after an edit only once a script's next edit is past", async () => {
   const world = await startWorld();
   await world.deploy("newdeploy", { scales: { MinScale: 1 } });
-  await world.clock.advance(10_000);
+  await world.clock.advance(20_000);
   await world.edit({ package: { packageref: { resourceversion: "2" } } });
-  await world.clock.advance(2900);
+  await world.clock.advance(9900);
   expect(world.condition()).toMatchObject({ status: "True", observedGeneration: 1 });
   await world.clock.advance(10_000);
   expect(world.condition()).toMatchObject({ status: "True", observedGeneration: 2 });

@@ -31,7 +31,7 @@ describe("the Ready condition", () => {
     await world.clock.advance(2000);
     await world.edit({ package: { packageref: { resourceversion: "2" } } });
     await world.call();
-    await world.clock.advance(2900);
+    await world.clock.advance(9900);
     expect(statusWrites(world)).toEqual([]);
     await world.clock.advance(100);
     expect(world.condition()).toMatchObject({ status: "True", observedGeneration: 2 });
@@ -79,11 +79,11 @@ describe("the Ready condition", () => {
     const world = await startWorld();
     await writeReady(world, buildFailed);
     await world.call();
-    await world.clock.advance(5000);
+    await world.clock.advance(15_000);
     expect(world.condition()).toMatchObject(buildFailed);
     await world.edit({ package: { packageref: { name: "other" } } });
     await world.call();
-    await world.clock.advance(5000);
+    await world.clock.advance(15_000);
     expect(world.condition().reason).toBe("Available");
   });
 
@@ -134,7 +134,7 @@ describe("the Provisioned condition", () => {
 
   it("is not written again for a burst, for idleness or after a restart", async () => {
     const world = await startWorld({ fn: warm(2) });
-    await world.clock.advance(5000);
+    await world.clock.advance(15_000);
     const before = statusWrites(world).length;
     await world.clock.runUntil(Promise.all([1, 2, 3].map(() => world.request(3000))));
     await world.clock.advance(600_000);

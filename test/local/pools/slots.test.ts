@@ -363,7 +363,7 @@ it("gives each affinity key pods of its own, and routes it back to them", async 
 it("makes no API call on the warm path, and none when idle", async () => {
   const world = await startWorld({ fn: { idletimeout: 3600 } });
   await world.call();
-  await world.clock.advance(5000);
+  await world.clock.advance(15_000);
   const calls = await world.callsDuring(async () => {
     for (let count = 0; count < 100; count++) (await world.executor.acquire("hello")).release();
     await world.clock.advance(1_800_000);

@@ -254,7 +254,7 @@ describe("a spec", () => {
       { subresource: "status" },
     );
     await world.call();
-    await world.clock.advance(5000);
+    await world.clock.advance(15_000);
     expect(world.store.get(kinds.Function, named("hello")).status.conditions).toMatchObject([
       theirs,
       { type: "Ready" },

@@ -10,8 +10,9 @@ import type { StatusWriter } from "./status-writer.js";
 /**
  * Fission's CLI reads a function, edits it, and fails if its status was written in between. A script
  * often edits right after a call or another edit, so the news that a function works is written well after those.
+ * A router may take some seconds to reach a Deployment's new pod, so the call can end that much later.
  */
-const GOOD_NEWS_MS = 3000;
+const GOOD_NEWS_MS = 10_000;
 /** Fission's builder manager edits a function and then writes `Ready`, once. It must not meet a conflict. */
 const AFTER_EDIT_MS = 1000;
 
