@@ -48,12 +48,13 @@ export class Expiries {
   }
 
   /**
-   * Takes effect only once it is stored, so that a restart never brings back an earlier time. The
-   * earlier time does not strike during the write.
+   * Takes effect only once it is stored, so that a restart never brings back an earlier time.
+   * During the write, which may hang, the pod goes only when both times have come.
    */
   async set(state: ServiceState, at: number | null, signal: AbortSignal): Promise<void> {
     const earlier = this.#pending.get(state);
     earlier?.timer.cancel();
+    if (earlier && at !== null) earlier.timer = this.#drainAt(state, Math.max(earlier.at, at));
     const { namespace, name, uid } = state.service.object;
     const annotations = { [EXPIRES_AT]: at === null ? null : new Date(at).toISOString() };
     // With the UID, the patch cannot reach a later pod of the same name.
@@ -94,8 +95,13 @@ export class Expiries {
     cache.pin(uid, id, at !== null, HOLD);
     if (at === null) return;
     if (at <= clock.now()) return cache.drain(uid, id, "expired");
-    const timer = clock.setTimer(() => cache.drain(uid, id, "expired"), at - clock.now());
-    this.#pending.set(state, { at, timer });
+    this.#pending.set(state, { at, timer: this.#drainAt(state, at) });
+  }
+
+  #drainAt({ function: fn, service }: ServiceState, at: number): Timer {
+    const { services, clock } = this.#parts;
+    const drain = (): void => services.cache.drain(fn.uid, service.id, "expired");
+    return clock.setTimer(drain, Math.max(0, at - clock.now()));
   }
 
   #cancel(state: ServiceState): void {
