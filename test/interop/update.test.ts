@@ -2,6 +2,7 @@ import { kinds } from "@fnexec/core";
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import { Functions } from "./fission/functions.ts";
 import { IMAGES } from "./fission/images.ts";
+import { inputs } from "./fission/inputs.ts";
 import { Installation, PATIENTLY } from "./fission/installation.ts";
 import { Replacement } from "./fission/replacement.ts";
 import { SteadyLoad, firstCall } from "./fission/traffic.ts";
@@ -30,7 +31,9 @@ it.each([
   "with default settings, a %s Deployment serves only new code 10 s after its rollout, and fails no GET",
   async (language, image) => {
     const fn = { name: `update-${language}`, type: "newdeploy", language };
-    await fission.cli("env", "create", "--name", language, "--image", image, "--poolsize", "0");
+    // The newer CLI writes a grace period of 0 unless it is given one.
+    const flags = ["--poolsize", "0", ...(inputs.isNewer ? ["--graceperiod", "90"] : [])];
+    await fission.cli("env", "create", "--name", language, "--image", image, ...flags);
     await functions.create(fn);
     await firstCall(fn.name);
     const load = new SteadyLoad([fn.name]);
