@@ -61,7 +61,7 @@ const ONE_FOR_EACH_INVARIANT = [
     what: "Every call reads its Function live",
     edits: [
       edit("executor/dist/invoke/lease-broker.js", "term.lookup.find(name, id)", "undefined"),
-      edit("executor/dist/invoke/lease-broker.js", "lookup.find(name, id) ?? ", ""),
+      edit("executor/dist/invoke/lease-broker.js", "lookup.find(name, id) ??", ""),
       edit("executor/dist/functions/function-lookup.js", " && !this.find(key, id)", ""),
     ],
   },
