@@ -37,7 +37,7 @@ interface ServicesParts {
   strategies: Pick<Strategies, "get">;
   starter: Pick<ColdStarter, "start">;
   retirements: Pick<Retirements, "add">;
-  status: Pick<StatusReporter, "report" | "started">;
+  status: Pick<StatusReporter, "report">;
   groups: Pick<Groups, "limits">;
   settings: { maxQueued: number; provisioning: { maxStartsPerFunction?: number } };
   keepAlive: KeepAlivePolicy;
@@ -74,7 +74,7 @@ export class Services extends EventEmitter<{
       start: (request) => starter.start(request, (late) => this.#retireLate(request.version, late)),
       isValid: (service) => this.isValid(service),
       addressOf: (endpoint) => this.#addressOf(endpoint),
-      onStarted: (revision) => status.started(revision),
+      onStarted: (revision) => status.report(revision),
       onBackoff(revision, cause) {
         const error = toExecutorError(cause, "provision");
         if (error.code !== "capacity_exceeded") status.report(revision, error);

@@ -45,10 +45,6 @@ export class StatusReporter {
     return this.#statuses.get(uid)?.failure;
   }
 
-  started(revision: Revision): void {
-    this.#set(revision, AVAILABLE);
-  }
-
   /** Without a failure, the function works. */
   report(revision: Revision, failure?: ExecutorError, endsWithReconcile = false): void {
     if (!failure) return this.#set(revision, AVAILABLE);
