@@ -236,7 +236,7 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
       // After a move to a Deployment, the pods that the function had before count until they are gone.
       const isLimited = version.limits.countsInGroup ?? true;
       const pods = (isLimited ? table.pods : table.ownPods) + planner.startingInGroup;
-      const wants = isLimited ? planner.wantsFromGroup : "nothing";
+      const wants = isLimited ? planner.wantsFromGroup(pods) : "nothing";
       this.#settings.groups.report(version.group, this, { pods, wants });
     }
     if (this.#closed && table.records.size + planner.starting === 0) {

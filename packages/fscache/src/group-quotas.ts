@@ -68,10 +68,9 @@ class Quota {
     this.#pods += added;
     if (pods > 0) this.#podsByMember.set(member, pods);
     else this.#podsByMember.delete(member);
-    const need = wants === "callers" && pods === 0 ? "starving" : wants;
     // A member that has just had its turn goes to the back of its line.
-    for (const it of NEEDS) if (it !== need || added > 0) this.#waiting[it].delete(member);
-    if (need !== "nothing") this.#waiting[need].add(member);
+    for (const need of NEEDS) if (need !== wants || added > 0) this.#waiting[need].delete(member);
+    if (wants !== "nothing") this.#waiting[wants].add(member);
     this.balance();
   }
 

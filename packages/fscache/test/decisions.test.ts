@@ -1,6 +1,7 @@
 import { ExecutorError } from "@fnexec/core";
 import { describe, expect, it } from "vitest";
-import { decideStarts, needsMoreServices } from "../src/starts/decide-starts.ts";
+import { decideBurst } from "../src/starts/decide-burst.ts";
+import { decideStarts } from "../src/starts/decide-starts.ts";
 import { afterFailure, mayStillBeServed } from "../src/starts/failed-start.ts";
 
 describe("starts", () => {
@@ -39,15 +40,38 @@ describe("starts", () => {
   ])("%s", ([, demand, decision]) => {
     expect(decideStarts({ ...idle, ...demand })).toMatchObject(decision);
   });
+});
+
+describe("a burst of 500 callers on 20 pods", () => {
+  const queue = { waiters: 500, pods: 20, starting: 0, serving: 20, isServing: true };
+  /** The number of the sample after which the allowance first grows. */
+  function growsAt(sample, services = 0) {
+    let burst = { services, stalledMs: 0, slowMs: 0 };
+    for (let count = 1; count <= 20; count++) {
+      burst = decideBurst(burst, { ...queue, ...sample });
+      if (burst.services > services) return [count, burst.services];
+    }
+    return "never";
+  }
 
   it.for([
-    [{ releases: 400 }, false],
-    [{ releases: 4 }, true],
-    [{ releases: 400, stalledMs: 1000 }, true],
-    [{ releases: 0, serving: 0 }, false],
-  ])("a queue with %o needs more: %s", ([sample, needsMore]) => {
-    const queue = { waiters: 500, serving: 20, starting: 0, stalledMs: 0 };
-    expect(needsMoreServices({ ...queue, ...sample })).toBe(needsMore);
+    ["after four slow samples", { releases: 4 }, [4, 40]],
+    ["after one, if the queue is short", { releases: 0, waiters: 10 }, [1, 40]],
+    ["after over a second of waiting, though it drains fast", { releases: 400 }, [13, 40]],
+    ["at once if no pod can serve", { releases: 0, serving: 0, isServing: false }, [1, 40]],
+  ])("doubles its pods %s", ([, sample, outcome]) => {
+    expect(growsAt(sample)).toEqual(outcome);
+  });
+
+  it("doubles again after one slow sample", () => {
+    expect(growsAt({ releases: 4, pods: 40, serving: 40 }, 40)).toEqual([1, 80]);
+  });
+
+  it.for([
+    ["it drains fast", { releases: 400 }],
+    ["none serves yet", { releases: 0, pods: 0, serving: 0, isServing: false }],
+  ])("waits for the pods that are starting if %s", ([, sample]) => {
+    expect(growsAt({ ...sample, starting: 5 })).toBe("never");
   });
 });
 

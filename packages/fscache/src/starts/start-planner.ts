@@ -4,7 +4,8 @@ import type { Usage } from "../group-quotas.js";
 import type { Lane, Start } from "../lane.js";
 import type { CacheSettings, FunctionVersion } from "../options.js";
 import { BurstAllowance } from "./burst-allowance.js";
-import { decideStarts, SAMPLE_MS } from "./decide-starts.js";
+import { SAMPLE_MS } from "./decide-burst.js";
+import { decideStarts } from "./decide-starts.js";
 import { lackedPod, mayStillBeServed, pauseAfter } from "./failed-start.js";
 import { FailureHistory } from "./failure-history.js";
 
@@ -72,13 +73,14 @@ export class StartPlanner<Version extends FunctionVersion, Cause> {
     return Math.min(this.#roomInLane(lane), this.#roomInFunction());
   }
 
-  /** What the function would start if its group had room. */
-  get wantsFromGroup(): Usage["wants"] {
+  /** What the function would start if its group had room. `pods` is how many it has in the group. */
+  wantsFromGroup(pods: number): Usage["wants"] {
     if (this.blocked.size === 0 || this.#roomInFunction() <= 0) return "nothing";
     const called = [...this.blocked].filter(({ demand }) => demand > 0);
+    if (called.length === 0) return "floor";
     const unkeyed = called.find(({ affinityKey }) => affinityKey === undefined);
-    if (unkeyed && unkeyed.pods + unkeyed.starts.size === 0) return "starving";
-    return called.length > 0 ? "callers" : "floor";
+    const lacksUnkeyedPod = unkeyed && unkeyed.pods + unkeyed.starts.size === 0;
+    return pods === 0 || lacksUnkeyedPod ? "starving" : "callers";
   }
 
   /** Starts the services that the lane lacks, and calls off the starts that it has no use for. */
