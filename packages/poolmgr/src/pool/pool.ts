@@ -10,9 +10,9 @@ import { whyOutdated } from "../outdated/why-outdated.js";
 import type { Wanted } from "../outdated/why-outdated.js";
 import { isExtra, marks, sizeKeyOf } from "../pods/marks.js";
 import type { Blueprint } from "./blueprint.js";
-import { chooseVictim, Shares } from "./fair-share.js";
 import { guardedSizer } from "./guarded-sizer.js";
 import type { Pace } from "./pace-starts.js";
+import { PodBudget } from "./pod-budget.js";
 import { PodQueue } from "./pod-queue.js";
 import type { PodRequest, Waiter } from "./pod-queue.js";
 import { RolloutGate } from "./rollout-gate.js";
@@ -41,9 +41,10 @@ export interface PoolParts extends Pick<SupplyParts, "reviewIn"> {
   mayHandOut(pod: Pod): boolean;
 }
 
-/** Joins one pool's queue, rollout gate and supply: it hands ready pods to the starts that wait. */
+/** Joins one pool's queue, budget, rollout gate and supply: it hands ready pods to the starts that wait. */
 export class Pool {
   readonly #queue = new PodQueue();
+  readonly #budget: PodBudget;
   readonly #gate: RolloutGate;
   readonly #unclaimed: UnclaimedPods;
   readonly #supply: Supply;
@@ -61,6 +62,13 @@ export class Pool {
     this.#blueprint = blueprint;
     this.#sizer = guardedSizer(host, options.sizing, blueprint.environment);
     this.#unclaimed = new UnclaimedPods({ host, writes, onStarted: this.#sizer.refilled });
+    const { maxPodsPerEnvironment = Infinity } = options;
+    this.#budget = new PodBudget({
+      ...parts,
+      queue: this.#queue,
+      environmentUid: blueprint.environment.metadata.uid,
+      maxPods: () => (this.#blueprint.isShared ? Infinity : maxPodsPerEnvironment),
+    });
     this.#gate = new RolloutGate(host);
     const supplyParts: SupplyParts = {
       ...parts,
@@ -148,7 +156,7 @@ export class Pool {
     const usable = this.#sortOutOutdated(wanted);
     let ready = usable.filter((it) => isPodReady(it) && this.parts.mayHandOut(it));
     if (this.hasWaiters) ready = this.#unclaimed.inOrderOfUse(ready);
-    const { admitted } = this.#admit({ hasPods: ready.length > 0 });
+    const { admitted } = this.#budget.admit({ hasPods: ready.length > 0 });
     const forCallers = admitted.some(isWarming) ? this.#podsForCallers : 0;
     const unserved: Waiter[] = [];
     for (const waiter of admitted) {
@@ -174,7 +182,7 @@ export class Pool {
 
   /** Does what `reviewIn` was called for. */
   review(): void {
-    if (this.#isOverBudget) this.#makeRoom();
+    this.#budget.makeRoom();
     this.refresh();
   }
 
@@ -202,20 +210,11 @@ export class Pool {
     return this.parts.claimedPods.of(this.#blueprint.environment.metadata.uid);
   }
 
-  get #budgetLeft(): number {
-    const { maxPodsPerEnvironment = Infinity } = this.parts.options;
-    return this.#blueprint.isShared ? Infinity : maxPodsPerEnvironment - this.#claimed.size;
-  }
-
   /** How many ready pods a start that only keeps pods warm must leave. None if no more can be had. */
   get #podsForCallers(): number {
     if (this.#blueprint.isShared || this.#supply.failure !== undefined) return 0;
-    const room = Math.max(0, this.#budgetLeft - this.#queue.size);
+    const room = Math.max(0, this.#budget.left - this.#queue.size);
     return Math.min(reservedIn(this.#blueprint.size), room);
-  }
-
-  get #isOverBudget(): boolean {
-    return this.#queue.size > Math.max(0, this.#budgetLeft);
   }
 
   #pace(): Pace | undefined {
@@ -224,35 +223,6 @@ export class Pool {
     const claimed = this.hasWaiters ? [...this.#claimed] : [];
     const loading = claimed.filter(({ state }) => state === "loading").map(({ pod }) => pod);
     return { maxStartsPerNode, now: this.parts.host.clock.now(), loading };
-  }
-
-  #shares(): Shares {
-    const holders = [...this.#claimed].map(({ use }) => use.ownerUid);
-    return new Shares(holders, (uid) => this.parts.host.groupOf(uid));
-  }
-
-  /** Splits the waiters into those for which the budget has room, and the rest. */
-  #admit({ hasPods }: { hasPods: boolean }): { admitted: Waiter[]; blocked: Waiter[] } {
-    const doesOrderMatter = this.#queue.size > 1 && (hasPods || this.#isOverBudget);
-    const waiters = doesOrderMatter ? this.#queue.inFairOrder(this.#shares()) : this.#queue.all;
-    const room = Math.max(0, this.#budgetLeft);
-    return { admitted: waiters.slice(0, room), blocked: waiters.slice(room) };
-  }
-
-  #makeRoom(): void {
-    const { admitted, blocked } = this.#admit({ hasPods: false });
-    const shares = this.#shares();
-    for (const { use } of admitted) shares.add(use.ownerUid);
-    const starts = blocked.map(({ use, isAheadOfDemand }) => ({
-      functionUid: use.ownerUid,
-      isAheadOfDemand: isAheadOfDemand?.() ?? false,
-    }));
-    const services = [...this.#claimed].flatMap((claimed) => claimed.services);
-    const victim = chooseVictim(services, starts, shares);
-    if (!victim) return;
-    // A hold spares a pod from eviction. One that is chosen all the same goes because it is outdated.
-    const reason = victim.pinned ? "superseded" : "evicted";
-    this.parts.claimedPods.get(victim.service.object.uid)?.drain(reason);
   }
 
   #inputsOf({ metadata }: Pod): string {
@@ -307,7 +277,7 @@ export class Pool {
     const state = {
       pods,
       isProven: wanted.isRolledOut,
-      budgetLeft: this.#budgetLeft,
+      budgetLeft: this.#budget.left,
       maxExtras: options.maxExtraPods ?? 100,
       pace: this.#pace(),
     };
@@ -329,12 +299,12 @@ export class Pool {
     // Rejected waiters have left their room in the budget to those behind them.
     const hasFreedRoom =
       waiters.length > 0 && (failure || failuresBySize.size > 0) && this.hasWaiters;
-    if (this.#isOverBudget || hasFreedRoom) this.parts.reviewIn(HELD_BACK_REVIEW_MS);
+    if (this.#budget.isShort || hasFreedRoom) this.parts.reviewIn(HELD_BACK_REVIEW_MS);
     else if (size > wanted.floor) this.parts.reviewIn(RAISED_SIZE_REVIEW_MS);
   }
 
   #explainDelay(sizeKey: string | undefined): string | undefined {
-    if (this.#budgetLeft <= 0) return "the Environment's pod budget is used up";
+    if (this.#budget.left <= 0) return "the Environment's pod budget is used up";
     const failure = sizeKey ? this.#sizedSupplies.failureOf(sizeKey) : this.#supply.failure;
     if (failure !== undefined) return messageOf(failure);
     return (
