@@ -83,7 +83,9 @@ describe("PodAccess, under the shipped Role alone", () => {
     for (const none of [undefined, ""]) {
       expect(await (await exec(["cat"], { stdin: none })).exitCode).toBe(0);
     }
-    expect(await (await exec(["sh", "-c", "exit 3"], { stdin })).exitCode).toBe(3);
+    // With more unread input than a pipe holds, Kubernetes itself may hang or report 0.
+    const unread = await exec(["sh", "-c", "exit 3"], { stdin: stdin.subarray(0, 32_768) });
+    expect(await unread.exitCode).toBe(3);
   });
 
   it("holds back output that is not read, until its caller aborts", async () => {
