@@ -9,19 +9,24 @@ const project = (name: string, include: string[], test: object = {}): TestProjec
 /** Suites that share one real cluster run one file at a time. */
 const onRealCluster = { fileParallelism: false, testTimeout: 240_000, hookTimeout: 240_000 };
 
+const inProcess = {
+  // By default vitest leaves one core unused, which is half of a machine that has two.
+  maxWorkers: availableParallelism(),
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  // The default of 1 s would make each wait for a condition a test of the machine's speed.
+  expect: { poll: { timeout: 20_000 } },
+};
+
 export default [
+  // Importing the packages again for each file would take a third of the run, so files share a process.
   project(
     "unit",
     ["{packages,examples,tools}/*/test/**/*.test.ts", "test/{local,release}/**/*.test.ts"],
-    {
-      // By default vitest leaves one core unused, which is half of a machine that has two.
-      maxWorkers: availableParallelism(),
-      testTimeout: 60_000,
-      hookTimeout: 60_000,
-      // The default of 1 s would make each wait for a condition a test of the machine's speed.
-      expect: { poll: { timeout: 20_000 } },
-    },
+    { ...inProcess, exclude: ["tools/simulation/**"], isolate: false, unstubEnvs: true },
   ),
+  // A history takes over `Math.random`, and repeats only if nothing else in its process draws from it.
+  project("simulation", ["tools/simulation/test/**/*.test.ts"], inProcess),
   project("cluster", ["test/cluster/**/*.test.ts"], onRealCluster),
   project("node", ["test/node/**/*.test.ts"], onRealCluster),
   // The first file to run also packs Fission's images and installs it.

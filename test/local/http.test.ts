@@ -7,7 +7,7 @@ import type { ExecutorOptions } from "@fnexec/executor";
 import { connectExecutor, createHandler } from "@fnexec/http";
 import { startLocalCluster } from "@fnexec/local";
 import { poolmgr } from "@fnexec/poolmgr";
-import { context, trace } from "@opentelemetry/api";
+import { context, propagation, trace } from "@opentelemetry/api";
 import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { describe, expect, it, onTestFinished } from "vitest";
 
@@ -60,7 +60,7 @@ describe("a real executor behind the handler", () => {
 
   it("carries a router's trace and request id into the load", async () => {
     new NodeTracerProvider().register();
-    onTestFinished(() => [context, trace].forEach((api) => api.disable()));
+    onTestFinished(() => [context, propagation, trace].forEach((api) => api.disable()));
     const seen: unknown[] = [];
     const startReplica = await setUp({}, ({ requestId }) =>
       seen.push(requestId, trace.getActiveSpan()?.spanContext().traceId),
