@@ -1,4 +1,4 @@
-import { kinds } from "@fnexec/core";
+import { kinds, ownNaming, sleep } from "@fnexec/core";
 import { demandSizing } from "@fnexec/poolmgr";
 import { describe, expect, it } from "vitest";
 import { createWorld, named, startWorld, times } from "./world.ts";
@@ -160,6 +160,25 @@ describe("a pool", () => {
     open();
     await world.clock.advance(1000);
     expect(world.claimedNames()).toEqual([asked.value.pod.name]);
+  });
+
+  it("leaves a pod that another executor claims while the specializer waits for it", async () => {
+    const world = await startWorld();
+    const { keys } = ownNaming("another");
+    const waitedFor = [];
+    world.specializer.untilLoadable = async (pod) => {
+      if (waitedFor.push(pod.metadata.name) > 1) return;
+      const metadata = {
+        labels: { [keys.pooled]: "false" },
+        annotations: { [keys.instance]: "another", "fnexec/reserved-by": null },
+      };
+      await world.kube.patch(kinds.Pod, pod.metadata, { metadata });
+      await sleep(world.clock, 100);
+    };
+    const asked = world.ask();
+    await world.clock.advance(2000);
+    expect(waitedFor).toEqual([expect.any(String), asked.value.pod.name]);
+    expect(world.loads).toHaveLength(1);
   });
 
   it("keeps to maxExtraPods", async () => {

@@ -16,6 +16,8 @@ export interface Setup {
   reuseIps?: boolean;
   poolsize?: number;
   podStartMs?: number;
+  /** How long the specializer waits for a pod that it was handed, before the pod is claimed. */
+  bootMs?: number;
   loadMs?: number;
   /** Each request takes this long, and so does each reply. */
   apiLatencyMs?: number;

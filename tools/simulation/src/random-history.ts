@@ -20,6 +20,7 @@ const setup = record<Setup>({
   reuseIps: anyOr(true),
   poolsize: anyOr(0, 2, 3),
   podStartMs: anyOr(20, 500, 3000),
+  bootMs: sometimes(3, 1, 300),
   loadMs: anyOr(5, 200, 3000),
   apiLatencyMs: anyOr(2, 50),
   demandSizing: sometimes(3, true),

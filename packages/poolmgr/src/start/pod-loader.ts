@@ -12,6 +12,7 @@ import {
 import type { FuncSvcRequest, Specializer, StrategyHost } from "@fnexec/core";
 import { withinDeadline } from "@fnexec/core/internal";
 import type { ClaimedPod, PodUse } from "../claimed/claimed-pod.js";
+import { classifyPod } from "../pods/classify-pod.js";
 import { marks, reserverOf } from "../pods/marks.js";
 import type { Pool } from "../pool/pool.js";
 import type { PodServices } from "../routing/pod-services.js";
@@ -93,7 +94,7 @@ export class PodLoader {
 
   /** Resolves to a pod in service, which is ours and was fitted, and on which `load` succeeded. */
   async start(start: PodRequest, placing: Placing): Promise<ClaimedPod> {
-    const { resizer, specializer } = this.parts;
+    const { host, resizer, specializer } = this.parts;
     const { request, pool, size } = start;
     let hasResizeFailed = false;
     for (;;) {
@@ -105,6 +106,11 @@ export class PodLoader {
         pool.take(wanted, signal),
       );
       if (specializer.untilLoadable) await this.#untilLoadable(request, claimed);
+      // A claim is conditional on the pod's latest version, which may show another instance's claim by now.
+      if (classifyPod(host, claimed.pod) !== "unclaimed") {
+        claimed.release({ isReusable: true });
+        continue;
+      }
       const needsResize = size && !needsNewPod && !resizer.fits(claimed, pool.blueprint, size);
       const outcome = await this.#claimAndLoad(
         start,

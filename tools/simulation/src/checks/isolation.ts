@@ -10,7 +10,7 @@ const MARGIN_MS = 2000;
  * may have to wait for one of their loads and for one more pod, but never for their deadlines.
  */
 export function healthyStartBoundMs({ setup }: Facts): number {
-  const { podStartMs = 0, loadMs = 0, apiLatencyMs = 0, qps = Infinity } = setup;
+  const { podStartMs = 0, bootMs = 0, loadMs = 0, apiLatencyMs = 0, qps = Infinity } = setup;
   const callMs = 2 * apiLatencyMs + 2000 / qps;
-  return 2 * (podStartMs + loadMs) + CALLS_IN_A_ROW * callMs + MARGIN_MS;
+  return 2 * (podStartMs + bootMs + loadMs) + CALLS_IN_A_ROW * callMs + MARGIN_MS;
 }

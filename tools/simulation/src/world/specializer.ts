@@ -17,6 +17,10 @@ export function standInSpecializer(world: Facts, term: Term, release: string): S
     }),
     async check() {},
     async prepareNamespace() {},
+    async untilLoadable(_pod, signal) {
+      const { bootMs } = world.setup;
+      if (bootMs) await term.instance.lifeline.call(() => sleep(world.clock, bootMs, signal));
+    },
     specialize: (request) =>
       term.instance.lifeline.call(() => abortable(load(world, term, request), request.signal)),
   };
