@@ -8,6 +8,7 @@ it.for([
   [{ affinityKey: "" }, ["idle"]],
   [{ pinned: true }, []],
   [{ draining: true }, []],
+  [{ service: { shared: true } }, ["idle", "unresponsive"]],
 ])("a service with %o may be evicted for %o", ([state, causes]) => {
   const service = { leases: 0, pinned: false, draining: false, ...(state as object) };
   const all = ["idle", "pressure", "starvation", "unresponsive"];

@@ -12,7 +12,7 @@ export type EvictionCause =
   | "unresponsive";
 
 type Candidate = Pick<ServiceState, "leases" | "pinned" | "draining"> &
-  Partial<Pick<ServiceState, "affinityKey" | "keptWarm">>;
+  Partial<Pick<ServiceState, "affinityKey" | "keptWarm" | "service">>;
 
 /** Whether the pod may hold state that its callers would miss if they were sent to another. */
 export function holdsState({ affinityKey }: Candidate): boolean {
@@ -24,10 +24,12 @@ export function holdsState({ affinityKey }: Candidate): boolean {
  * every cause; an expiry time is a hold, until it comes. A pod that holds state goes only when it has
  * been idle for its full time.
  */
-export function mayEvict(service: Candidate, cause: EvictionCause): boolean {
-  if (service.pinned || service.draining) return false;
+export function mayEvict(state: Candidate, cause: EvictionCause): boolean {
+  if (state.pinned || state.draining) return false;
+  // A shared pod outlives its services, so taking one away would make no room.
+  if (state.service?.shared && (cause === "pressure" || cause === "starvation")) return false;
   // Eviction drains, so a pod that is evicted while busy still finishes its requests.
-  const isNeeded = service.leases > 0 || service.keptWarm;
+  const isNeeded = state.leases > 0 || state.keptWarm;
   if (isNeeded && (cause === "idle" || cause === "pressure")) return false;
-  return cause === "idle" || !holdsState(service);
+  return cause === "idle" || !holdsState(state);
 }
