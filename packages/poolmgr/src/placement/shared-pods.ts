@@ -112,16 +112,11 @@ export class SharedPods implements Placement {
    * its note, since it may come back while its files are still in the pod.
    */
   deleteFunction(fn: ObjectIdentity): void {
-    const { host, writes } = this.parts;
-    const { metadata } = host.catalog.getFunction(fn) ?? {};
+    const { metadata } = this.parts.host.catalog.getFunction(fn) ?? {};
     if (metadata?.uid === fn.uid && !metadata.deletionTimestamp) return;
     const key = noteKeyOf(fn.uid);
     for (const { pod } of this.#current.values()) {
-      if (!this.#contentsOf(pod).notes.delete(key)) continue;
-      const description = `remove a deleted function from pod ${pod.metadata.name}`;
-      writes.set(`${key}/${pod.metadata.uid}`, description, (signal) =>
-        patchPod(host, pod, { annotations: { [key]: null } }, signal),
-      );
+      if (this.#contentsOf(pod).notes.delete(key)) this.#writeNoteLater(pod, key, null);
     }
   }
 
@@ -185,19 +180,26 @@ export class SharedPods implements Placement {
     const { host, loader } = this.parts;
     if (claimed.left.aborted || this.#holds(claimed, note)) return;
     const contents = this.#contentsOf(claimed.pod);
-    const write = ({ key, value }: LoadNote): Promise<void> => {
-      contents.notes.set(key, value);
-      return patchPod(host, claimed.pod, { annotations: { [key]: value } }, start.request.signal);
-    };
+    const { key, value: begun } = begunNote(note);
     contents.runningLoads++;
     try {
-      await write(begunNote(note));
+      contents.notes.set(key, begun);
+      await patchPod(host, claimed.pod, { annotations: { [key]: begun } }, start.request.signal);
       await loader.load(start, claimed, prepared);
-      await write(note);
+      contents.notes.set(key, note.value);
+      this.#writeNoteLater(claimed.pod, key, note.value);
     } finally {
       contents.runningLoads--;
       this.retire(claimed);
     }
+  }
+
+  /** Writes or removes a note, and keeps trying until the next instance can read it from the pod. */
+  #writeNoteLater(pod: Pod, key: string, value: string | null): void {
+    const { host, writes } = this.parts;
+    writes.set(`${key}/${pod.metadata.uid}`, `note what pod ${pod.metadata.name} holds`, (signal) =>
+      patchPod(host, pod, { annotations: { [key]: value } }, signal),
+    );
   }
 
   /** The current pod, if the wanted revision can go into it. */
