@@ -42,10 +42,9 @@ export class ScopedCatalog implements CatalogReader {
   listFunctions = () => this.#source.listFunctions().flatMap((it) => this.#served(it) ?? []);
   listEnvironments = () => this.#source.listEnvironments().flatMap((it) => this.#living(it) ?? []);
 
-  listVersions = (fn: NamespacedName) => this.#source.versions?.listVersions(fn) ?? [];
   listAliases = (fn: NamespacedName) => this.#source.versions?.listAliases(fn) ?? [];
   versionsOf = ({ namespace, name }: NamespacedName) =>
-    this.listVersions({ namespace, name }).flatMap(
+    (this.#source.versions?.listVersions({ namespace, name }) ?? []).flatMap(
       (it) => this.getFunction({ namespace, name: `${name}:${it.name}` }) ?? [],
     );
 

@@ -13,9 +13,9 @@ import type { Revision } from "./revision.js";
 import type { TargetRegistry } from "./target-registry.js";
 
 interface LookupParts {
-  targets: Pick<TargetRegistry, "fresh" | "byName" | "read">;
+  targets: Pick<TargetRegistry, "fresh" | "byName" | "versionsOf" | "read">;
   namespaces: Pick<ServedNamespaces, "has" | "joining" | "notServed">;
-  catalog: Pick<ScopedCatalog, "listVersions" | "listAliases">;
+  catalog: Pick<ScopedCatalog, "listAliases">;
   services: { cache: Pick<Services["cache"], "knowsKey"> };
   clock: Clock;
 }
@@ -73,15 +73,16 @@ export class FunctionLookup {
 
   /** The known targets that a name covers: a function and its versions, or both sides of an alias. */
   targetsOf(id: FunctionId): Revision[] {
-    const { targets, catalog } = this.#parts;
+    const { targets } = this.#parts;
     const key = keyOfId(id);
-    const { fn, alias } = (!targets.byName(key) && this.#aliasOf(key)) || {};
-    const names = alias
-      ? [alias.version, alias.secondaryVersion].map((version) => `${fn}:${version}`)
-      : [key, ...catalog.listVersions(parseKey(key)).map(({ name }) => `${key}:${name}`)];
-    return [...new Set(names)]
-      .flatMap((it) => targets.byName(it) ?? [])
-      .filter((it) => hasUid(it, id));
+    const named = targets.byName(key);
+    const { fn, alias } = (!named && this.#aliasOf(key)) || {};
+    // The versions of an earlier function of this name may not have been removed yet.
+    const versions = targets.versionsOf(key).filter((it) => hasUid(it, named?.function ?? id));
+    const covered = alias
+      ? [alias.version, alias.secondaryVersion].map((side) => targets.byName(`${fn}:${side}`))
+      : [named, ...versions];
+    return [...new Set(covered)].flatMap((it) => (it && hasUid(it, id) ? it : []));
   }
 
   /** Like `find`, but may read the catalog. If that fails, a target that is known is served. */

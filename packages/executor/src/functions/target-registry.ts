@@ -1,6 +1,6 @@
 import { keyOf } from "@fnexec/core";
 import type { FunctionResource, NamespacedName } from "@fnexec/core";
-import { forEachYielding } from "@fnexec/core/internal";
+import { forEachYielding, MultiMap } from "@fnexec/core/internal";
 import { SingleFlight } from "@fnexec/throttler";
 import { EventEmitter } from "eventemitter3";
 import { departureOf, unknownResource } from "../catalog/ownership.js";
@@ -38,6 +38,8 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
   /** By `namespace/name`. */
   readonly #byName = new Map<string, Target>();
   readonly #byUid = new Map<string, Target>();
+  /** The targets that are versions, by their function's `namespace/name`. */
+  readonly #versions = new MultiMap<Target>();
   readonly #reads = new SingleFlight<LiveFunction>();
 
   constructor(parts: RegistryParts) {
@@ -57,6 +59,11 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
 
   byUid(uid: string): Revision | undefined {
     return this.#byUid.get(uid)?.revision;
+  }
+
+  /** The function's versions that are being served, whether or not the catalog still lists them. */
+  versionsOf(name: string): Revision[] {
+    return [...this.#versions.get(name)].map(({ revision }) => revision);
   }
 
   /** May be iterated in steps. A target that is removed before its turn is left out. */
@@ -138,11 +145,15 @@ export class TargetRegistry extends EventEmitter<TargetEvents> {
     target.revision = revision;
     this.#byName.set(keyOf(fn.metadata), target);
     this.#byUid.set(uid, target);
+    if (fn.version) this.#versions.add(keyOf(fn.version.function), target);
     this.emit("revised", revision, previous);
     return target;
   }
 
-  #remove({ revision, lifetime }: Target, departure: Departure): void {
+  #remove(target: Target, departure: Departure): void {
+    const { revision, lifetime } = target;
+    const { version } = revision.fn;
+    if (version) this.#versions.delete(keyOf(version.function), target);
     this.#byName.delete(keyOf(revision.function));
     this.#byUid.delete(revision.function.uid);
     this.emit("removed", revision, departure);
