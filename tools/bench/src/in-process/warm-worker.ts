@@ -17,6 +17,8 @@ export interface WarmLoad {
 }
 
 const PAIRS = 500_000;
+/** The last API call of a cold start is its function's `Ready` condition, 10 s later. */
+const QUIET_MS = 11_000;
 
 /** Every function has a loaded pod. */
 async function startWarm(count: number): Promise<Embedded> {
@@ -24,7 +26,7 @@ async function startWarm(count: number): Promise<Embedded> {
   const { executor, keys } = embedded;
   await inParallel(count, (index) => leaseInTurn(executor, [keys[0]![index]!], 1));
   await executor.settled();
-  for (let before = -1; before < embedded.counts.apiCalls; await delay(1000)) {
+  for (let before = -1; before < embedded.counts.apiCalls; await delay(QUIET_MS)) {
     before = embedded.counts.apiCalls;
   }
   return embedded;

@@ -6,7 +6,8 @@ import type { Sample } from "../samples.js";
 
 /** Longer than the interval of the orphan sweep. */
 const WINDOW_MS = 65_000;
-const SETTLE_MS = 10_000;
+/** The last API call of a cold start is its function's `Ready` condition, 10 s later. */
+const SETTLE_MS = 15_000;
 const EXEMPT = /[?&]watch=(true|1)|\/leases\b|\/metrics\.k8s\.io\//;
 
 export const idleApiCalls: ClusterRow = {
