@@ -128,11 +128,13 @@ export class ClaimedPod {
   }
 
   /** What the executor records for a function in this pod. */
-  funcSvc(slots: number): FuncSvc {
+  funcSvc(use: Pick<FuncSvc, "slots" | "singleUse" | "shared">): FuncSvc {
     const { strategy } = this.parts.host;
     const object = identityOf(this.#pod);
     const id = `${object.uid}/${this.restarts}`;
-    return { id, strategy, kind: "pod", object, endpoint: this.endpoint, slots };
+    // The spread comes last. One that comes first gives each service a hidden class of its own in V8,
+    // which slows every warm call.
+    return { id, strategy, kind: "pod", object, endpoint: this.endpoint, ...use };
   }
 
   /** Gives the function's service in this pod another number of slots. */

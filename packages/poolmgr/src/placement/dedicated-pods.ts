@@ -81,7 +81,7 @@ export class DedicatedPods implements Placement {
     if (!singleUse && !mustSurvive) this.#recordLater(claimed, fn, loaded);
     // The function's Environment or configuration may have changed during the load.
     host.clock.setTimer(() => host.requeueFunction(fn.metadata), 0);
-    return { ...claimed.funcSvc(slots), singleUse };
+    return claimed.funcSvc({ slots, singleUse });
   }
 
   /** Records that the pod was loaded with `config`, unless it is known what it was loaded with. */
@@ -124,7 +124,7 @@ export class DedicatedPods implements Placement {
     const size = sizeKeyOf(pod) ?? "";
     this.#loaded.set(claimed, { config, size, timeoutMs, isRoutable: !affinityKey, adoptedAt });
     claimed.serve();
-    const service = claimed.funcSvc(limits?.requestsPerService ?? 1);
+    const service = claimed.funcSvc({ slots: limits?.requestsPerService ?? 1 });
     host.services.add({ ...fn, metadata: { ...fn.metadata, generation } }, service, affinityKey);
     if (annotations[marks.websocket]) host.services.pin(uid, service.id, true, "websocket");
     host.requeueFunction(fn.metadata);

@@ -137,7 +137,7 @@ export class SharedPods implements Placement {
     signal.throwIfAborted();
 
     const claimed = await this.#podHolding(start, note);
-    const service = { ...claimed.funcSvc(slots), shared: true };
+    const service = claimed.funcSvc({ slots, shared: true });
     host.services.add(fn, service);
     host.services.pin(fn.metadata.uid, service.id, true, "shared pod");
     host.requeueFunction(fn.metadata);
