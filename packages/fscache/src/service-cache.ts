@@ -193,10 +193,13 @@ export class ServiceCache<Version extends FunctionVersion = FunctionVersion, Cau
     return [...this.#byObject.get(objectUid)];
   }
 
-  /** Whether the affinity key has a service, is starting one, or had one that died. */
+  /** Whether the affinity key has a service, is starting one, or has lost one whose state is kept. */
   knowsKey(uid: string, affinityKey: string | undefined): boolean {
-    const table = this.#entries.get(uid)?.table;
-    return table?.lanes.get(affinityKey)?.hasService || table?.deadPodOf(affinityKey) !== undefined;
+    const entry = this.#entries.get(uid);
+    if (!entry) return false;
+    const isLost =
+      entry.keepsState(affinityKey) && entry.table.deadPodOf(affinityKey) !== undefined;
+    return entry.table.lanes.get(affinityKey)?.hasService || isLost;
   }
 
   waiting(uid: string): number {
