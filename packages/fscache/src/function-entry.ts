@@ -164,6 +164,8 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
   drain(record: ServiceRecord, reason: RetireReason): void {
     if (reason === "superseded" && !this.#closed) this.floor.supersede(record);
     else this.table.drain(record, reason);
+    // A stand-in that the floor does not need must go before a waiter can take it.
+    if (record.isStandIn) this.#reviewFloor(this.table.lane(record.affinityKey));
     this.settleKey(record.affinityKey);
   }
 
