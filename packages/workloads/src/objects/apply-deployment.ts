@@ -1,5 +1,5 @@
 import { applyOwned, containsJson, withAnnotations } from "@fnexec/controller/internal";
-import { ignoring, kinds } from "@fnexec/core";
+import { describeObject, ignoring, kinds, KubeError } from "@fnexec/core";
 import type { Deployment, Draft, PodTemplate } from "@fnexec/core";
 import type { WritingHost } from "./apply-service.js";
 import {
@@ -63,7 +63,12 @@ export async function applyDeployment(
   if (!isUnconfirmed(object)) return object;
   const annotations = recordOfAccepting(object, desired.spec.template);
   const confirmation = { metadata: { uid: object.metadata.uid, annotations } };
-  return host.kube.patch(kinds.Deployment, object.metadata, confirmation, { signal });
+  const confirming = host.kube.patch(kinds.Deployment, object.metadata, confirmation, { signal });
+  const confirmed = await ignoring(confirming, "not_found");
+  if (confirmed) return confirmed;
+  // The API server has refused nothing, so the caller is to try again.
+  const what = describeObject("Deployment", object.metadata);
+  throw new KubeError("conflict", `${what} was deleted while it was being written`);
 }
 
 function revise(
