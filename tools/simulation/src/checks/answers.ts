@@ -55,7 +55,9 @@ export function checkGrant(world: Facts, grant: Grant): void {
     );
   }
   for (const [state, until] of term.avoided) {
-    const isSame = state.address === address && state.function.uid === functionUid;
+    // A faulty pod's IP may have passed to another pod of the function.
+    const isSamePod = isFront || state.service.object.uid === pod.uid;
+    const isSame = isSamePod && state.address === address && state.function.uid === functionUid;
     if (isSame && term.services.has(state) && world.clock.now() < until - 1) {
       journal.fail("6 a pod that was reported as faulty is avoided", pod.name);
     }
