@@ -155,7 +155,8 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     // These callers now have their pod. If it dies, they must hear of that and not get an empty one.
     const lane = table.lane(record.affinityKey);
     if (this.keepsState(record.affinityKey)) for (const it of lane.waiters) lane.passive.add(it);
-    if (startedAt !== undefined) this.#drainSurplus();
+    // The pods that go have no key, so they may be of another lane, and of the floor.
+    if (startedAt !== undefined && this.#drainSurplus()) this.settleKey(undefined);
     // Until it is marked, a new pod of the floor looks idle, and could be evicted and started for ever.
     this.#reviewFloor(lane);
     return !known;
@@ -291,13 +292,14 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     return key !== undefined && this.version.limits.keepsKeyedServices === true;
   }
 
-  /** An edit may lower `maxServices` and keep the generation. The least busy pods go. */
-  #drainSurplus(): void {
+  /** An edit may lower `maxServices` and keep the generation. The least busy pods go. Returns whether any did. */
+  #drainSurplus(): boolean {
     const { records, pods } = this.table;
-    if (pods <= this.version.limits.maxServices) return;
+    if (pods <= this.version.limits.maxServices) return false;
     const own = [...records.values()].filter((it) => !it.draining && !it.service.rolling);
     const surplus = Math.max(0, own.length - this.version.limits.maxServices);
     const spare = own.filter((it) => !holdsState(it)).sort((a, b) => a.leases - b.leases);
     for (const record of spare.slice(0, surplus)) this.table.drain(record, "superseded");
+    return surplus > 0 && spare.length > 0;
   }
 }
