@@ -1,4 +1,5 @@
-import { ignoring, isKubeError, kinds } from "@fnexec/core";
+import { patchUnlessGone } from "@fnexec/controller/internal";
+import { ignoring, kinds } from "@fnexec/core";
 import type { Pod, StrategyHost } from "@fnexec/core";
 import { graceMsOf, marks } from "./marks.js";
 
@@ -23,14 +24,7 @@ export async function patchPod(
   change: MetadataPatch,
   signal: AbortSignal,
 ): Promise<void> {
-  const patch = { metadata: { uid: pod.metadata.uid, ...change } };
-  try {
-    await ignoring(host.kube.patch(kinds.Pod, pod.metadata, patch, { signal }), "not_found");
-  } catch (error) {
-    // A wrong UID gets these answers, but so does a patch that an admission webhook refuses.
-    const mayBeReplaced = isKubeError(error, "conflict", "invalid");
-    if (!mayBeReplaced || (await readPod(host, pod, signal))) throw error;
-  }
+  await patchUnlessGone(host.kube, kinds.Pod, pod, { metadata: change }, signal);
 }
 
 /**

@@ -1,5 +1,6 @@
 import { WorkQueue } from "@fnexec/controller";
-import { describeObject, ignoring, kinds, ownerMetadata } from "@fnexec/core";
+import { patchUnlessGone } from "@fnexec/controller/internal";
+import { describeObject, kinds, ownerMetadata } from "@fnexec/core";
 import type { FunctionResource, Labels, Pod, StrategyHost } from "@fnexec/core";
 import { MultiMap } from "@fnexec/core/internal";
 import type { WorkloadObjects } from "./workload-objects.js";
@@ -90,19 +91,16 @@ export class VersionSeparation {
     await this.labelPods(uid, signal);
     const service = services.of(uid);
     if (!service || this.#isNarrow(uid)) return;
-    const patch = { metadata: { uid: service.metadata.uid }, spec: { selector: LIVE } };
-    const patching = this.#host.kube.patch(kinds.Service, service.metadata, patch, { signal });
-    const narrowed = await ignoring(patching, "not_found");
+    const patch = { spec: { selector: LIVE } };
+    const narrowed = await patchUnlessGone(this.#host.kube, kinds.Service, service, patch, signal);
     if (narrowed) services.wrote(narrowed);
   }
 
   /** Gives the live label to the function's pods, if its Service selects by it or is about to. */
   async labelPods(uid: string, signal: AbortSignal): Promise<void> {
     if (!this.#isSeparated(uid)) return;
-    const label = ({ metadata }: Pod): Promise<unknown> => {
-      const patch = { metadata: { uid: metadata.uid, labels: LIVE } };
-      return ignoring(this.#host.kube.patch(kinds.Pod, metadata, patch, { signal }), "not_found");
-    };
+    const label = (pod: Pod): Promise<unknown> =>
+      patchUnlessGone(this.#host.kube, kinds.Pod, pod, { metadata: { labels: LIVE } }, signal);
     await Promise.all(this.#objects.pods.byIndex("function", uid).filter(lacksLabel).map(label));
   }
 

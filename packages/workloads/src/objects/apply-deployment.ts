@@ -1,4 +1,9 @@
-import { applyOwned, containsJson, withAnnotations } from "@fnexec/controller/internal";
+import {
+  applyOwned,
+  containsJson,
+  patchUnlessGone,
+  withAnnotations,
+} from "@fnexec/controller/internal";
 import { describeObject, ignoring, kinds, KubeError } from "@fnexec/core";
 import type { Deployment, Draft, PodTemplate } from "@fnexec/core";
 import type { WritingHost } from "./apply-service.js";
@@ -62,9 +67,8 @@ export async function applyDeployment(
   if (result === "created") options.onCreated?.();
   if (!isUnconfirmed(object)) return object;
   const annotations = recordOfAccepting(object, desired.spec.template);
-  const confirmation = { metadata: { uid: object.metadata.uid, annotations } };
-  const confirming = host.kube.patch(kinds.Deployment, object.metadata, confirmation, { signal });
-  const confirmed = await ignoring(confirming, "not_found");
+  const patch = { metadata: { annotations } };
+  const confirmed = await patchUnlessGone(host.kube, kinds.Deployment, object, patch, signal);
   if (confirmed) return confirmed;
   // The API server has refused nothing, so the caller is to try again.
   const what = describeObject("Deployment", object.metadata);
