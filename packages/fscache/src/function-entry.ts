@@ -155,7 +155,7 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     // These callers now have their pod. If it dies, they must hear of that and not get an empty one.
     const lane = table.lane(record.affinityKey);
     if (this.keepsState(record.affinityKey)) for (const it of lane.waiters) lane.passive.add(it);
-    // The pods that go have no key, so they may be of another lane, and of the floor.
+    // Surplus pods have no affinity key. Their lane must plan again, since the floor may now lack one.
     if (startedAt !== undefined && this.#drainSurplus()) this.settleKey(undefined);
     // Until it is marked, a new pod of the floor looks idle, and could be evicted and started for ever.
     this.#reviewFloor(lane);
@@ -292,7 +292,10 @@ export class FunctionEntry<Version extends FunctionVersion, Cause>
     return key !== undefined && this.version.limits.keepsKeyedServices === true;
   }
 
-  /** An edit may lower `maxServices` and keep the generation. The least busy pods go. Returns whether any did. */
+  /**
+   * Drains the least busy pods above `maxServices`, and returns whether it drained any. An edit may
+   * lower that limit and keep the generation, and adopted pods may exceed it.
+   */
   #drainSurplus(): boolean {
     const { records, pods } = this.table;
     if (pods <= this.version.limits.maxServices) return false;

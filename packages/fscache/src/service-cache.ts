@@ -193,7 +193,10 @@ export class ServiceCache<Version extends FunctionVersion = FunctionVersion, Cau
     return [...this.#byObject.get(objectUid)];
   }
 
-  /** Whether the affinity key has a service, is starting one, or has lost one whose state is kept. */
+  /**
+   * Whether the affinity key has a service or is starting one. With `keepsKeyedServices`, a key whose
+   * service has died counts too.
+   */
   knowsKey(uid: string, affinityKey: string | undefined): boolean {
     const entry = this.#entries.get(uid);
     if (!entry) return false;

@@ -11,7 +11,7 @@ export interface QueueSample {
   starting: number;
   /** Services that could take requests when the sample began. */
   serving: number;
-  /** Whether any can at its end. */
+  /** Whether any service could take requests when the sample ended. */
   isServing: boolean;
   /** Slots that came back during the sample. */
   releases: number;

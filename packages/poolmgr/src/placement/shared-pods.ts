@@ -194,7 +194,7 @@ export class SharedPods implements Placement {
     }
   }
 
-  /** Writes or removes a note, and keeps trying until the next instance can read it from the pod. */
+  /** Writes a note on the pod, or removes it. A write that fails is retried in the background. */
   #writeNoteLater(pod: Pod, key: string, value: string | null): void {
     const { host, writes } = this.parts;
     writes.set(`${key}/${pod.metadata.uid}`, `note what pod ${pod.metadata.name} holds`, (signal) =>

@@ -106,7 +106,8 @@ export class PodLoader {
         pool.take(wanted, signal),
       );
       if (specializer.untilLoadable) await this.#untilLoadable(request, claimed);
-      // A claim is conditional on the pod's latest version, which may show another instance's claim by now.
+      // Another instance may have claimed the pod since the pool handed it out. If the watch has shown
+      // that, our claim would name the new resourceVersion and succeed, and the pod be loaded twice.
       if (classifyPod(host, claimed.pod) !== "unclaimed") {
         claimed.release({ isReusable: true });
         continue;
