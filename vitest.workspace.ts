@@ -20,13 +20,16 @@ const inProcess = {
 
 export default [
   // Importing the packages again for each file would take a third of the run, so files share a process.
-  project(
-    "unit",
-    ["{packages,examples,tools}/*/test/**/*.test.ts", "test/{local,release}/**/*.test.ts"],
-    { ...inProcess, exclude: ["tools/simulation/**"], isolate: false, unstubEnvs: true },
-  ),
+  project("unit", ["{packages,examples,tools}/*/test/**/*.test.ts", "test/local/**/*.test.ts"], {
+    ...inProcess,
+    exclude: ["tools/simulation/**"],
+    isolate: false,
+    unstubEnvs: true,
+  }),
   // A history takes over `Math.random`, and repeats only if nothing else in its process draws from it.
   project("simulation", ["tools/simulation/test/**/*.test.ts"], inProcess),
+  // An upgrade test has timed out when it shared its process with other files.
+  project("release", ["test/release/**/*.test.ts"], inProcess),
   project("cluster", ["test/cluster/**/*.test.ts"], onRealCluster),
   project("node", ["test/node/**/*.test.ts"], onRealCluster),
   // The first file to run also packs Fission's images and installs it.
